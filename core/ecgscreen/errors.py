@@ -1,0 +1,63 @@
+"""Errors for bad input. Messages name the cause and never quote a name or a record number."""
+
+from enum import StrEnum
+
+from pydantic import ValidationError
+
+
+class Reason(StrEnum):
+    """Why an input was rejected. The values are stable."""
+
+    UNREADABLE = "unreadable"
+    TOO_LARGE = "too_large"
+    UNKNOWN_FORMAT = "unknown_format"
+    UNSUPPORTED = "unsupported"
+    MALFORMED = "malformed"
+    TRUNCATED = "truncated"
+    BAD_CHECKSUM = "bad_checksum"
+    NO_WAVEFORM = "no_waveform"
+    MISSING_LEAD = "missing_lead"
+    LEADS_IN_TURN = "leads_in_turn"
+    TOO_SHORT = "too_short"
+    GAP = "gap"
+    FLAT_LEAD = "flat_lead"
+    SATURATED = "saturated"
+    CALIBRATION_PULSE = "calibration_pulse"
+    NOISE = "noise"
+    AMPLITUDE = "amplitude"
+    UNSCORABLE = "unscorable"
+    UNKNOWN_UNIT = "unknown_unit"
+    MISSING_VALUE = "missing_value"
+    BAD_VALUE = "bad_value"
+    AMBIGUOUS = "ambiguous"
+    IDENTITY_CONFLICT = "identity_conflict"
+    BIRTH_DATE_MISMATCH = "birth_date_mismatch"
+
+
+class EcgScreenError(Exception):
+    """Base of every error that bad input raises."""
+
+
+class InputError(EcgScreenError):
+    """One file, row or message is unusable; the others can go on."""
+
+    def __init__(self, reason: Reason, detail: str, lead: str | None = None) -> None:
+        super().__init__(reason, detail, lead)
+        self.reason = reason
+        self.detail = detail
+        self.lead = lead
+
+    def __str__(self) -> str:
+        return self.detail
+
+
+class SetupError(EcgScreenError):
+    """A setting, a model or a whole table is unusable, so the job cannot start."""
+
+
+def explain(error: ValidationError) -> str:
+    """Each field and its broken rule, without the values that pydantic would quote."""
+    return "; ".join(
+        f"{'.'.join(map(str, fault['loc'])) or 'content'}: {fault['msg']}"
+        for fault in error.errors(include_input=False)[:5]
+    )

@@ -1,0 +1,1 @@
+"""Everything that is written to a topic or to the state, as frozen pydantic models."""

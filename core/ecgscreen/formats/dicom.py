@@ -1,0 +1,152 @@
+"""DICOM waveforms."""
+
+import io
+import re
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+import pydicom
+from numpy.typing import NDArray
+from pydicom.dataelem import RawDataElement
+
+from ecgscreen.ecg import LEADS, Ecg
+from ecgscreen.errors import InputError, Reason
+from ecgscreen.formats import fields, leads
+
+LEAD_NUMBERS = dict(zip(LEADS, (1, 2, 61, 62, 63, 64, 3, 4, 5, 6, 7, 8), strict=True))
+SAMPLE_TYPES = {"SB": "i1", "UB": "u1", "SS": "i2", "US": "u2", "SL": "i4", "UL": "u4"}
+
+_BY_NUMBER = {str(number): lead for lead, number in LEAD_NUMBERS.items()}
+_LEAD_CODE = re.compile(r"(?:5\.6\.3-9-|2:)(\d+)")  # SCPECG or MDC
+_DATE_TIME = re.compile(r"(\d{12})(\d\d)?(?:\.\d*)?([+-]\d{4})?")
+_DEFLATED = pydicom.uid.DeflatedExplicitVRLittleEndian.encode()
+_UNDEFINED_LENGTH = 0xFFFFFFFF
+
+
+def recognises(data: bytes) -> bool:
+    # Without a preamble, a file starts at its magic, its meta group or its first group.
+    return b"DICM" in (data[128:132], data[:4]) or (
+        data[:2] in (b"\x02\x00", b"\x08\x00") and data[3:4] == b"\x00"
+    )
+
+
+def read(data: bytes) -> Ecg:
+    if _DEFLATED in data:
+        # pydicom would inflate it without a limit.
+        raise InputError(Reason.UNSUPPORTED, "Deflated DICOM is not supported.")
+    if data.startswith(b"DICM") and data[128:132] != b"DICM":
+        data = bytes(128) + data
+    try:
+        return _read(pydicom.dcmread(io.BytesIO(data), force=True))
+    except InputError:
+        raise
+    except Exception:  # noqa: BLE001 (pydicom parses lazily and has no error class for damage)
+        raise InputError(Reason.MALFORMED, "The DICOM file is truncated or damaged.") from None
+
+
+def _read(dataset: pydicom.Dataset) -> Ecg:
+    for element in dataset.values():
+        if isinstance(element, RawDataElement) and element.length != _UNDEFINED_LENGTH:  # noqa: SIM102
+            if len(element.value or b"") < element.length:
+                raise InputError(Reason.TRUNCATED, "The DICOM file is truncated.")
+    group = _rhythm(dataset)
+    age = fields.text(dataset.get("PatientAge")) or ""
+    cart = dataset.get("StationName") or dataset.get("DeviceSerialNumber")
+    return leads.assemble(
+        _channels(group, big_endian=dataset.original_encoding[1] is False),
+        fields.number(group.get("SamplingFrequency"), "SamplingFrequency"),
+        "dicom",
+        patient_id=fields.text(dataset.get("PatientID")),
+        acquired_at=_acquired_at(dataset),
+        birth_date=fields.day(fields.text(dataset.get("PatientBirthDate")), "%Y%m%d"),
+        age_years=fields.age_years(age[:-1], age[-1:]),
+        cart=fields.text(cart),
+    )
+
+
+def _rhythm(dataset: pydicom.Dataset) -> pydicom.Dataset:
+    strips: list[pydicom.Dataset] = [
+        group for group in dataset.get("WaveformSequence") or () if not _is_median(group)
+    ]
+    if not strips:
+        detail = "The DICOM file has no rhythm waveform, or is truncated before it."
+        raise InputError(Reason.NO_WAVEFORM, detail)
+    if len(strips) == 1:
+        return strips[0]
+    names = [set(map(_lead, group.ChannelDefinitionSequence)) - {None} for group in strips]
+    whole = [group for group, found in zip(strips, names, strict=True) if len(found) >= 8]
+    if not whole:
+        raise leads.leads_in_turn()
+    return max(
+        whole, key=lambda group: (_seconds(group), group.get("WaveformOriginality") == "ORIGINAL")
+    )
+
+
+def _seconds(group: pydicom.Dataset) -> float:
+    return float(group.NumberOfWaveformSamples / group.SamplingFrequency)
+
+
+def _is_median(group: pydicom.Dataset) -> bool:
+    # Converters mark a whole strip DERIVED too, so the length has a say.
+    derived = group.get("WaveformOriginality") == "DERIVED"
+    return not group.get("WaveformData") or (derived and _seconds(group) < 2.5)
+
+
+def _lead(definition: pydicom.Dataset) -> str | None:
+    for source in definition.get("ChannelSourceSequence") or ():
+        if code := _LEAD_CODE.fullmatch(fields.text(source.get("CodeValue")) or ""):
+            return _BY_NUMBER.get(code[1])
+        if lead := leads.standard_name(source.get("CodeMeaning")):
+            return lead
+    return leads.standard_name(definition.get("ChannelLabel"))
+
+
+def _counts(group: pydicom.Dataset, big_endian: bool) -> NDArray[Any]:
+    kind = SAMPLE_TYPES.get(group.get("WaveformSampleInterpretation") or "SS")
+    if kind is None:
+        raise InputError(Reason.UNSUPPORTED, "The waveform's sample type is not supported.")
+    dtype = np.dtype((">" if big_endian else "<") + kind)
+    channels, samples = group.NumberOfWaveformChannels, group.NumberOfWaveformSamples
+    if len(group.WaveformData) < channels * samples * dtype.itemsize:
+        raise InputError(Reason.TRUNCATED, "The DICOM waveform is truncated.")
+    counts = np.frombuffer(group.WaveformData, dtype, channels * samples).reshape(samples, -1).T
+    padding = group.get("WaveformPaddingValue")
+    # Some writers declare 0 as padding, which would wipe out real samples.
+    if isinstance(padding, bytes) and len(padding) >= dtype.itemsize and any(padding):
+        missing = counts == np.frombuffer(padding, dtype, 1)[0]
+        if missing.any():
+            return np.where(missing, np.nan, counts)
+    return counts
+
+
+def _channels(group: pydicom.Dataset, big_endian: bool) -> list[leads.Channel]:
+    rows = zip(group.ChannelDefinitionSequence, _counts(group, big_endian), strict=True)
+    return [_channel(lead, each, row) for each, row in rows if (lead := _lead(each))]
+
+
+def _channel(lead: str, definition: pydicom.Dataset, counts: NDArray[Any]) -> leads.Channel:
+    def number(name: str, default: float | None = None) -> float:
+        return fields.number(definition.get(name), f"{name} of lead {lead}", default)
+
+    units = definition.get("ChannelSensitivityUnitsSequence")
+    unit = leads.microvolts_per(units[0].get("CodeValue") if units else None, lead)
+    step = number("ChannelSensitivity") * number("ChannelSensitivityCorrectionFactor", 1)
+    return leads.Channel(lead, counts, step * unit, number("ChannelBaseline", 0) * unit)
+
+
+def _acquired_at(dataset: pydicom.Dataset) -> datetime | None:
+    def text(name: str) -> str:
+        return fields.text(dataset.get(name)) or ""
+
+    # The study's time is no substitute: a study can span days.
+    for written in (
+        text("AcquisitionDateTime"),
+        text("AcquisitionDate") + text("AcquisitionTime"),
+        text("ContentDate") + text("ContentTime"),
+    ):
+        if parts := _DATE_TIME.fullmatch(written):
+            offset = parts[3] or text("TimezoneOffsetFromUTC")
+            stamp = parts[1] + (parts[2] or "00") + offset
+            return fields.moment(stamp, "%Y%m%d%H%M%S%z" if offset else "%Y%m%d%H%M%S")
+    return None

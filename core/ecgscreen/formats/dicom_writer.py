@@ -1,0 +1,78 @@
+"""Writes an Ecg as 12-lead DICOM that reads back to the same samples."""
+
+import hashlib
+import io
+
+import numpy as np
+from pydicom import Dataset, FileMetaDataset, uid
+from pydicom.valuerep import format_number_as_ds
+
+from ecgscreen.ecg import LEADS, Ecg
+from ecgscreen.formats.dicom import LEAD_NUMBERS, SAMPLE_TYPES
+
+
+def to_dicom(ecg: Ecg) -> bytes:
+    dataset = Dataset()
+    dataset.file_meta = FileMetaDataset()
+    dataset.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
+    dataset.SpecificCharacterSet = "ISO_IR 192"
+    dataset.SOPClassUID = uid.TwelveLeadECGWaveformStorage
+    content = [hashlib.sha256(ecg.microvolts.tobytes()).hexdigest(), f"{ecg.patient_id}"]
+    for name in ("SOPInstanceUID", "StudyInstanceUID", "SeriesInstanceUID"):
+        setattr(
+            dataset, name, uid.generate_uid(entropy_srcs=[name, *content, f"{ecg.acquired_at}"])
+        )
+    dataset.Modality = "ECG"
+    dataset.PatientID = ecg.patient_id
+    dataset.StationName = ecg.cart
+    if ecg.acquired_at and not ecg.date_only:
+        dataset.AcquisitionDateTime = f"{ecg.acquired_at:%Y%m%d%H%M%S%z}"
+    if ecg.birth_date:
+        dataset.PatientBirthDate = f"{ecg.birth_date:%Y%m%d}"
+    if ecg.age_years is not None:
+        dataset.PatientAge = f"{min(int(ecg.age_years), 999):03d}Y"
+    dataset.WaveformSequence = [_rhythm(ecg)]
+    file = io.BytesIO()
+    dataset.save_as(file, enforce_file_format=True)
+    return file.getvalue()
+
+
+def _rhythm(ecg: Ecg) -> Dataset:
+    stored = ecg.microvolts[[LEADS.index(lead) for lead in ecg.step_uv]]
+    counts = np.rint(stored / np.array([*ecg.step_uv.values()])[:, None])
+    kind = "SS" if np.abs(np.nan_to_num(counts)).max() < 2**15 else "SL"
+    dtype = np.dtype("<" + SAMPLE_TYPES[kind])
+    padding = np.iinfo(dtype).min
+    group = Dataset()
+    group.MultiplexGroupLabel = "RHYTHM"
+    group.WaveformOriginality = "ORIGINAL"
+    group.NumberOfWaveformChannels, group.NumberOfWaveformSamples = counts.shape
+    group.SamplingFrequency = format_number_as_ds(ecg.sample_rate_hz)
+    group.WaveformBitsAllocated = 8 * dtype.itemsize
+    group.WaveformSampleInterpretation = kind
+    group.ChannelDefinitionSequence = [
+        _channel(lead, step, 8 * dtype.itemsize) for lead, step in ecg.step_uv.items()
+    ]
+    group.add_new("WaveformPaddingValue", "OW", np.array(padding, dtype).tobytes())
+    group.add_new(
+        "WaveformData", "OW", np.nan_to_num(counts.T, nan=padding).astype(dtype).tobytes()
+    )
+    return group
+
+
+def _channel(lead: str, step_uv: float, bits: int) -> Dataset:
+    channel = Dataset()
+    channel.ChannelSourceSequence = [_code(f"2:{LEAD_NUMBERS[lead]}", "MDC", f"Lead {lead}")]
+    channel.ChannelSensitivity = format_number_as_ds(float(step_uv))
+    channel.ChannelSensitivityUnitsSequence = [_code("uV", "UCUM", "microvolt")]
+    channel.ChannelSensitivityCorrectionFactor = "1"
+    channel.ChannelBaseline = "0"
+    channel.ChannelSampleSkew = "0"
+    channel.WaveformBitsStored = bits
+    return channel
+
+
+def _code(value: str, scheme: str, meaning: str) -> Dataset:
+    code = Dataset()
+    code.CodeValue, code.CodingSchemeDesignator, code.CodeMeaning = value, scheme, meaning
+    return code

@@ -1,0 +1,47 @@
+"""Header fields. An optional one that is empty, masked or unreadable is None."""
+
+import math
+from datetime import date, datetime
+
+from ecgscreen.errors import InputError, Reason
+
+_YEARS_PER = {"Y": 1, "M": 1 / 12, "W": 7 / 365.25, "D": 1 / 365.25, "H": 1 / 8766}
+
+
+def text(value: object) -> str | None:
+    return None if value is None else str(value).strip(" \t\r\n\0") or None
+
+
+def optional_number(value: object) -> float | None:
+    try:
+        parsed = float(str(value))
+    except ValueError:
+        return None
+    return parsed if math.isfinite(parsed) else None
+
+
+def number(value: object, name: str, default: float | None = None) -> float:
+    """A number that the samples depend on, so an unreadable one is an error."""
+    parsed = default if text(value) is None else optional_number(value)
+    if parsed is None:
+        raise InputError(Reason.MALFORMED, f"{name} is missing or not a number.")
+    return parsed
+
+
+def moment(value: str | None, *layouts: str) -> datetime | None:
+    for layout in layouts:
+        try:
+            return datetime.strptime(value or "", layout)
+        except ValueError:
+            continue
+    return None
+
+
+def day(value: str | None, *layouts: str) -> date | None:
+    parsed = moment(value, *layouts)
+    return parsed.date() if parsed else None
+
+
+def age_years(value: object, unit: str) -> float | None:
+    amount, years = optional_number(value), _YEARS_PER.get(unit[:1].upper())
+    return None if amount is None or years is None or amount < 0 else amount * years

@@ -1,0 +1,1 @@
+"""Lab results and patient details, from tables and from JSON messages."""

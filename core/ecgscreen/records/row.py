@@ -1,0 +1,99 @@
+"""One row of a table or one JSON object, read cell by cell."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import Any
+
+from ecgscreen.errors import InputError, Reason
+from ecgscreen.records import times
+from ecgscreen.records.site import Site
+
+EMPTY = {"", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n"}
+MAX_LIST_CHARACTERS = 40_000
+
+_NUMBER = re.compile(r"\+?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d{1,2})?", re.IGNORECASE | re.ASCII)
+_MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
+_ROUNDED_ID = re.compile(r"\d[.,]\d+e\+?\d+|\de\+\d+", re.IGNORECASE)
+_FLAGS = {
+    **dict.fromkeys(("true", "yes", "y", "1", "1.0"), True),
+    **dict.fromkeys(("false", "no", "n", "0", "0.0"), False),
+}
+
+
+def simplified(name: str) -> str:
+    """For comparing names, whatever their case, spaces and punctuation."""
+    return re.sub(r"[\W_]", "", name.casefold())
+
+
+@dataclass(frozen=True)
+class Row:
+    source: str
+    cells: Mapping[str, str]
+    site: Site
+    decimal_comma: bool = False
+    arrived_at: datetime | None = None
+
+    def text(self, name: str) -> str | None:
+        text = self.cells.get(name, "")
+        return None if text.casefold() in EMPTY else text
+
+    def required(self, name: str) -> str:
+        if (text := self.text(name)) is None:
+            raise InputError(Reason.MISSING_VALUE, f"{name} is empty.")
+        return text
+
+    def number(self, name: str, text: str) -> float:
+        if len(text) > 32 or not _NUMBER.fullmatch(text):
+            raise InputError(Reason.BAD_VALUE, f"{name} is not a number of zero or more.")
+        if _MAYBE_THOUSANDS.fullmatch(text) and not self.decimal_comma:
+            detail = f"{name} is ambiguous: its comma may mark decimals or thousands."
+            raise InputError(Reason.AMBIGUOUS, detail)
+        return float(text.replace(",", "."))
+
+    def moment(self, name: str) -> datetime:
+        moment = times.read_moment(self.required(name), name, self.site.date_order)
+        return self.site.in_utc(moment, name)
+
+    def moment_or_day(self, name: str) -> datetime | None:
+        if (text := self.text(name)) is None:
+            return None
+        return self.site.in_utc(times.read_moment_or_day(text, name, self.site.date_order), name)
+
+    def flag(self, name: str) -> bool:
+        flag = _FLAGS.get((self.text(name) or "no").casefold())
+        if flag is None:
+            raise InputError(Reason.BAD_VALUE, f"{name} is neither yes nor no.")
+        return flag
+
+    def entries(self, name: str) -> tuple[str, ...]:
+        text = self.text(name) or ""
+        if len(text) > MAX_LIST_CHARACTERS:
+            raise InputError(Reason.TOO_LARGE, f"{name} has over {MAX_LIST_CHARACTERS} characters.")
+        return tuple(filter(None, map(str.strip, re.split("[;|,\n]", text))))
+
+    def identifier(self, name: str) -> str | None:
+        text = self.text(name)
+        if text and _ROUNDED_ID.fullmatch(text):
+            detail = f"{name} was rounded by a spreadsheet; save that column as text."
+            raise InputError(Reason.AMBIGUOUS, detail)
+        # A column of ids with an empty cell comes out of pandas as floats.
+        return text and re.sub(r"^(\d+)\.0$", r"\1", text)
+
+    def patient(self) -> dict[str, Any]:
+        """The fields that every fact about a patient has."""
+        patient_id = self.identifier("patient_id")
+        key = self.site.key_of(patient_id, self.text("site"))
+        if key is None:
+            raise InputError(Reason.MISSING_VALUE, "patient_id is empty or a placeholder.")
+        return {
+            "patient_id": patient_id,
+            "patient_key": key,
+            "birth_date": self._birth_date(),
+            "arrived_at": self.arrived_at,
+        }
+
+    def _birth_date(self) -> date | None:
+        text = self.text("birth_date")
+        return times.read_birth_date(text, "birth_date", self.site.date_order) if text else None

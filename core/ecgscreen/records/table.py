@@ -1,0 +1,134 @@
+"""Delimited text as people save it: any usual separator, title rows, empty rows."""
+
+import csv
+import io
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import charset_normalizer
+
+from ecgscreen.errors import InputError, Reason, SetupError
+from ecgscreen.events.outputs import Reject
+from ecgscreen.files import MIB, PathOrBytes, load, name_of
+from ecgscreen.records import times
+from ecgscreen.records.batch import Layout
+from ecgscreen.records.row import Row, simplified
+from ecgscreen.records.site import Site
+
+MAX_TABLE_BYTES = 512 * MIB
+MAX_TITLE_ROWS = 50
+DELIMITERS = ",;\t|"
+
+_DECIMAL_COMMA = re.compile(r"(?<![\d.,])(0,\d+|\d+,(\d\d?|\d{4,}))(?![\d.,])")
+_FORCED_TEXT = re.compile(r"""="(.*)"|'(.*)""")
+
+
+def table_rows(source: PathOrBytes, layout: Layout[Any], site: Site) -> Iterator[Row | Reject]:
+    """Raises SetupError, before any row, where the table as a whole cannot be trusted."""
+    name = name_of(Path(source)) if isinstance(source, str | os.PathLike) else "table"
+    try:
+        table = _Table(_text(load(source, MAX_TABLE_BYTES)), layout, site)
+        site, decimal_comma = table.conventions()
+    except (InputError, csv.Error) as error:
+        raise SetupError(f"{name}: {error}") from None
+    return (
+        Row(f"{name}:{line}", cells, site, decimal_comma)
+        if isinstance(cells, dict)
+        else Reject.of(f"{name}:{line}", cells)
+        for line, cells in table.records()
+    )
+
+
+def _text(data: bytes) -> str:
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
+        raise InputError(Reason.UNSUPPORTED, "This is a workbook or an archive; save it as CSV.")
+    encodings = ["utf_8", "utf_16", "cp1252"]
+    text = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=1).best()
+    if text is None:
+        raise InputError(Reason.MALFORMED, "The table is not text; save it as CSV in UTF-8.")
+    return str(text)
+
+
+def _clean(cell: str) -> str:
+    cell = cell.strip()
+    forced = _FORCED_TEXT.fullmatch(cell) if cell.startswith(("=", "'")) else None
+    return (forced[1] or forced[2] or "").strip("' ") if forced else cell
+
+
+class _Table:
+    def __init__(self, text: str, layout: Layout[Any], site: Site) -> None:
+        self.text, self.layout, self.site = text, layout, site
+        self.ours = {simplified(site.columns.get(name, name)): name for name in layout.columns}
+        self.delimiter, self.header_line, self.header = self._find_header()
+
+    def _find_header(self) -> tuple[str, int, list[str | None]]:
+        lines = list(islice(io.StringIO(self.text[: 2**16], newline=""), MAX_TITLE_ROWS)) or [""]
+        candidates = [
+            (delimiter, number, self._named(next(csv.reader([line], delimiter=delimiter), [])))
+            for number, line in enumerate(lines, 1)
+            for delimiter in DELIMITERS
+        ]
+        best = max(candidates, key=lambda candidate: len(set(candidate[2]) - {None}))
+        names = list(filter(None, best[2]))
+        needed = [*self.layout.required, *filter(self.site.columns.get, self.layout.optional)]
+        if missing := [self.site.columns.get(n, n) for n in needed if n not in names]:
+            raise InputError(
+                Reason.MALFORMED,
+                f"The table has no column {', '.join(missing)}. "
+                "Map other names with --column OURS=YOURS.",
+            )
+        if twice := sorted({name for name in names if names.count(name) > 1}):
+            raise InputError(Reason.AMBIGUOUS, f"The table has two columns {', '.join(twice)}.")
+        return best
+
+    def _named(self, cells: list[str]) -> list[str | None]:
+        return [self.ours.get(simplified(cell)) for cell in cells]
+
+    def records(self) -> Iterator[tuple[int, dict[str, str] | InputError]]:
+        lines = islice(io.StringIO(self.text, newline=""), self.header_line, None)
+        # Strict, or one stray quote would swallow the rows after it.
+        reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, strict=True)
+        line = self.header_line + 1
+        try:
+            for raw in reader:
+                cells = list(map(_clean, raw))
+                if any(cells[len(self.header) :]):
+                    detail = "The row has more cells than the header; is a separator unquoted?"
+                    yield line, InputError(Reason.MALFORMED, detail)
+                elif any(cells) and not self._is_header(cells):
+                    yield line, {n: c for n, c in zip(self.header, cells, strict=False) if n}
+                line = self.header_line + reader.line_num + 1
+        except csv.Error as error:
+            raise InputError(Reason.MALFORMED, f"Line {line} is not valid CSV: {error}.") from None
+
+    def _is_header(self, cells: list[str]) -> bool:
+        """Joined exports repeat it."""
+        first = self.header.index("patient_id")
+        return self._named(cells[first : first + 1]) == ["patient_id"]
+
+    def conventions(self) -> tuple[Site, bool]:
+        """The date order and the decimal mark, from cells that can be read only one way."""
+        orders = set()
+        doubtful = None
+        decimal_comma = self.delimiter == ";"
+        for line, cells in self.records():
+            if isinstance(cells, InputError):
+                continue
+            dates = {name: cells.get(name, "") for name in self.layout.dates}
+            orders |= times.order_shown_by(dates.values())
+            for name in (name for name, text in dates.items() if times.needs_order(text)):
+                doubtful = doubtful or f"{name} on line {line}"
+            decimal_comma |= bool(_DECIMAL_COMMA.search(cells.get("value", "")))
+        order = self.site.date_order or (orders.pop() if len(orders) == 1 else None)
+        if doubtful and order is None:
+            raise InputError(
+                Reason.AMBIGUOUS,
+                f"The date in {doubtful} is ambiguous: day or month first? "
+                "Set --date-order to dmy or mdy.",
+            )
+        return replace(self.site, date_order=order), decimal_comma

@@ -1,0 +1,162 @@
+"""From everything known about one patient to the events that are not yet sent."""
+
+from collections.abc import Iterator
+from datetime import date, datetime
+from typing import Any, TypeVar
+
+from ecgscreen.errors import InputError, Reason
+from ecgscreen.events.base import derive_id
+from ecgscreen.events.facts import ModelScore, ScoredEcg
+from ecgscreen.events.outputs import (
+    Alert,
+    Doubt,
+    NoAlertReason,
+    Output,
+    Pair,
+    Reject,
+    Revised,
+    Score,
+)
+from ecgscreen.rules import alerts, eligibility, pairing
+from ecgscreen.rules.policy import Policy
+from ecgscreen.rules.results import Results
+from ecgscreen.rules.timeline import Published, Timeline
+
+R = TypeVar("R", bound=Revised)
+
+_MISMATCH = InputError(
+    Reason.BIRTH_DATE_MISMATCH,
+    "The birth dates of the ECG, the lab and the EHR disagree, so it neither pairs nor alerts.",
+)
+
+
+def decide(
+    timeline: Timeline, published: Published, policy: Policy, now: datetime | None
+) -> list[Output]:
+    """The new events and new revisions. `now` is None while the time is unknown."""
+    return list(_Decision(timeline, published, policy, now).changes())
+
+
+def _if_changed(event: R, sent: dict[str, R]) -> Iterator[R]:
+    last = sent.get(event.id)
+    if last is None:
+        yield event
+    elif event.model_copy(update={"revision": last.revision}) != last:
+        yield event.model_copy(update={"revision": last.revision + 1})
+
+
+def _about(ecg: ScoredEcg) -> dict[str, Any]:
+    names = ("ecg_id", "patient_id", "patient_key", "acquired_at")
+    return {name: getattr(ecg, name) for name in names}
+
+
+def _alert_id(ecg: ScoredEcg, score: ModelScore) -> str:
+    return derive_id("alert", ecg.patient_key, ecg.ecg_id, score.model, score.test)
+
+
+def _stands(ecg: ScoredEcg, score: ModelScore) -> bool:
+    """Whether this is the ECG's first live score of its kind."""
+    kind = (score.model, score.test, "live")
+    return score is next((s for s in ecg.scores if (s.model, s.test, s.status) == kind), None)
+
+
+class _Decision:
+    def __init__(
+        self, timeline: Timeline, published: Published, policy: Policy, now: datetime | None
+    ) -> None:
+        self.timeline, self.published, self.policy, self.now = timeline, published, policy, now
+        self.results = Results(timeline.results)
+        self.ecgs = sorted(
+            timeline.ecgs.values(),
+            key=lambda ecg: (ecg.acquired_at.timestamp() if ecg.acquired_at else 0, ecg.ecg_id),
+        )
+        self.born: dict[str, set[date]] = {
+            ecg.ecg_id: eligibility.birth_dates(ecg, timeline, self.results, policy)
+            for ecg in self.ecgs
+        }
+        self.alerts = dict(published.alerts)
+
+    def changes(self) -> Iterator[Output]:
+        # Sent alerts are brought up to date first: they hold the cool-down, whatever came later.
+        for ecg in self.ecgs:
+            for score in ecg.scores:
+                if _stands(ecg, score) and _alert_id(ecg, score) in self.alerts:
+                    self._update_alert(ecg, score)
+        for ecg in self.ecgs:
+            for score in ecg.scores:
+                yield from _if_changed(self._judge(ecg, score), self.published.scores)
+            pair = self._pair(ecg)
+            if pair.label or pair.id in self.published.pairs:
+                yield from _if_changed(pair, self.published.pairs)
+            if self._doubt(ecg) == "birth_date_mismatch":
+                reject = Reject.of(ecg.source, _MISMATCH, ecg.ecg_id, ecg.cart)
+                if reject.reject_id not in self.published.rejects:
+                    yield reject
+        for alert in self.alerts.values():
+            yield from _if_changed(alert, self.published.alerts)
+
+    def _doubt(self, ecg: ScoredEcg) -> Doubt | None:
+        return eligibility.doubt_about(ecg, self.timeline, self.born[ecg.ecg_id])
+
+    def _pair(self, ecg: ScoredEcg) -> Pair:
+        values = {}
+        if ecg.acquired_at and not self._doubt(ecg):
+            values = pairing.pair_values(self.results, ecg.acquired_at, self.policy)
+        return Pair(
+            pair_id=derive_id("pair", ecg.patient_key, ecg.ecg_id),
+            test=bool(ecg.scores) and all(score.test for score in ecg.scores),
+            **_about(ecg),
+            **values,
+        )
+
+    def _judge(self, ecg: ScoredEcg, score: ModelScore) -> Score:
+        """Raises the alert, if this score has earned one."""
+        reason = self._no_alert_reason(ecg, score)
+        if reason is None and _alert_id(ecg, score) not in self.alerts:
+            self._update_alert(ecg, score)
+        return Score(
+            score_id=derive_id("score", ecg.ecg_id, *score.identity),
+            source=ecg.source,
+            model_status=score.status,
+            positive=score.positive,
+            alert_id=None if reason else _alert_id(ecg, score),
+            no_alert_reason=reason,
+            **score.model_dump(exclude={"status"}),
+            **_about(ecg),
+        )
+
+    def _no_alert_reason(self, ecg: ScoredEcg, score: ModelScore) -> NoAlertReason | None:
+        rule = self.policy.eligibility(score.model)
+        if rule is None:
+            return "never_alerts"
+        if not score.positive:
+            return "below_threshold"
+        if score.status != "live":
+            return "shadow"
+        if not _stands(ecg, score):
+            return "earlier_score_stands"
+        if _alert_id(ecg, score) in self.alerts:
+            return None
+        age = eligibility.whole_years(ecg, self.born[ecg.ecg_id])
+        if reason := (
+            self._doubt(ecg) or eligibility.ineligible(ecg, age, self.timeline, rule, self.policy)
+        ):
+            return reason
+        assert ecg.acquired_at is not None
+        kind = (score.model, score.test)
+        alike = (alert for alert in self.alerts.values() if (alert.model, alert.test) == kind)
+        return "cool_down" if eligibility.cools_down(alike, ecg.acquired_at, rule) else None
+
+    def _update_alert(self, ecg: ScoredEcg, score: ModelScore) -> None:
+        values: dict[str, Any] = {"state": "open"}
+        if doubt := self._doubt(ecg):
+            values = {"state": "retracted", "retracted_because": doubt}
+        elif score.model == "ht":
+            values = alerts.ht_values(ecg, self.timeline, self.results, self.policy, self.now)
+        alert = Alert(
+            alert_id=_alert_id(ecg, score),
+            **score.model_dump(exclude={"status"}),
+            **_about(ecg),
+            **values,
+        )
+        self.alerts[alert.id] = alert.model_copy(update={"text": alerts.describe(alert)})

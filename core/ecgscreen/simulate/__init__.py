@@ -1,0 +1,1 @@
+"""A seeded, simulated hospital. Nothing in it is medically meaningful."""
