@@ -1,0 +1,1 @@
+"""Model bundles, the embedded engine, Triton, and screening without servers."""

@@ -1,0 +1,42 @@
+"""Finds the ECG files under some paths, and reads lab and patient tables."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import TypeVar
+
+from ecgscreen.errors import SetupError
+from ecgscreen.formats import wfdb
+from ecgscreen.records.batch import Batch, Layout, read_rows
+from ecgscreen.records.site import Site
+from ecgscreen.records.table import table_rows
+
+F = TypeVar("F")
+
+
+def read_tables(files: Sequence[Path], layout: Layout[F], site: Site) -> Batch[F]:
+    return read_rows(chain.from_iterable(table_rows(file, layout, site) for file in files), layout)
+
+
+def ecg_files(paths: Sequence[Path], leave_out: Iterable[Path] = ()) -> list[Path]:
+    """A WFDB record is listed once, by its header."""
+    for path in paths:
+        if not path.exists() and not wfdb.header_for(path).exists():
+            raise SetupError(f"{path} does not exist.")
+    seen = set(map(os.path.realpath, leave_out))
+    return list(chain.from_iterable(_files(path, seen) for path in paths))
+
+
+def _files(path: Path, seen: set[str]) -> Iterator[Path]:
+    """Hidden files are passed over. `seen` also stops links from leading in circles."""
+    path = path if path.is_dir() else wfdb.header_for(path)
+    if (real := os.path.realpath(path)) in seen:
+        return
+    seen.add(real)
+    if path.is_dir():
+        for child in sorted(path.iterdir()):
+            if not child.name.startswith("."):
+                yield from _files(child, seen)
+    elif not path.is_fifo():  # Reading one would block.
+        yield path

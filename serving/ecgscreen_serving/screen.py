@@ -1,0 +1,93 @@
+"""The whole service on files, with no servers: the same readers, models and rules."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+
+from tqdm import tqdm
+
+from ecgscreen.events.facts import Fact, LabResult, PatientUpdate, ScoredEcg
+from ecgscreen.events.outputs import Reject
+from ecgscreen.records.batch import Batch
+from ecgscreen.records.recording import Envelope
+from ecgscreen.records.site import Site
+from ecgscreen.rules.decide import decide
+from ecgscreen.rules.policy import Policy
+from ecgscreen.rules.timeline import Published, Timeline
+from ecgscreen_serving.embedded import EmbeddedScorer
+
+OUTPUT_FILES = {name: f"{name}.jsonl" for name in ("scores", "pairs", "alerts", "rejects")}
+
+
+@dataclass(frozen=True)
+class Inputs:
+    files: list[Path]
+    labs: Batch[LabResult]
+    patients: Batch[PatientUpdate]
+
+
+@dataclass
+class Screening:
+    as_of: datetime | None = None
+    events: Published = field(default_factory=Published)
+    skipped: Counter[str] = field(default_factory=Counter)
+
+    def write(self, out: Path) -> None:
+        for name, file_name in OUTPUT_FILES.items():
+            # Renamed into place, so that a crash leaves no half-written result.
+            partial = out / f".{file_name}"
+            with partial.open("w", encoding="utf-8") as file:
+                for event in getattr(self.events, name).values():
+                    file.write(event.model_dump_json() + "\n")
+            partial.replace(out / file_name)
+
+
+def screen(
+    inputs: Inputs,
+    scorer: EmbeddedScorer,
+    envelope: Envelope,
+    site: Site,
+    policy: Policy,
+    as_of: datetime | None = None,
+) -> Screening:
+    """What was acquired or reported after `as_of` is left out, as not yet known."""
+    screening = Screening(skipped=inputs.labs.skipped.copy())
+    facts: list[Fact] = [*inputs.patients.facts, *inputs.labs.facts]
+    for reject in (*inputs.patients.rejects, *inputs.labs.rejects):
+        screening.events.record(reject)
+    with tqdm(total=len(inputs.files), unit="ECG", desc="Scoring", mininterval=1) as progress:
+        for count, outcomes in scorer.score_files(inputs.files, envelope, site):
+            for outcome in outcomes:
+                if isinstance(outcome, Reject):
+                    screening.events.record(outcome)
+                else:
+                    facts.append(outcome)
+            progress.update(count)
+    screening.as_of = as_of or max(filter(None, map(_known_at, facts)), default=None)
+    for timeline in _timelines(facts, screening):
+        for event in decide(timeline, Published(), policy, screening.as_of):
+            screening.events.record(event)
+    return screening
+
+
+def _known_at(fact: Fact) -> datetime | None:
+    if isinstance(fact, LabResult):
+        return max(fact.collected_at, fact.reported_at or fact.collected_at)
+    return fact.acquired_at if isinstance(fact, ScoredEcg) else None
+
+
+def _timelines(facts: list[Fact], screening: Screening) -> Iterable[Timeline]:
+    with_ecgs = {fact.filed_under for fact in facts if isinstance(fact, ScoredEcg)}
+    timelines: dict[str, Timeline] = defaultdict(Timeline)
+    for fact in facts:
+        known_at = _known_at(fact)
+        if known_at and screening.as_of and known_at > screening.as_of:
+            screening.skipped[f"{fact.kind}_after_as_of"] += 1
+        elif fact.filed_under in with_ecgs:
+            timeline = timelines[fact.filed_under]
+            if isinstance(fact, ScoredEcg) and fact.ecg_id in timeline.ecgs:
+                screening.skipped["duplicate_ecg"] += 1
+            timeline.add(fact)
+    return timelines.values()

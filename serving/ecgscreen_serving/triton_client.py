@@ -1,0 +1,85 @@
+"""Scores ECGs on Triton, and tells an outage from an input that cannot be scored."""
+
+import asyncio
+from collections.abc import Sequence
+
+import numpy as np
+from tritonclient.grpc import MAX_GRPC_MESSAGE_SIZE, InferInput, InferRequestedOutput
+from tritonclient.grpc.aio import InferenceServerClient
+from tritonclient.utils import InferenceServerException
+
+from ecgscreen.ecg import Samples
+from ecgscreen_serving.card import Card
+
+REQUEST_TIMEOUT_S = 60
+PROBE_TIMEOUT_S = 3
+# These can be the input's fault. INVALID_ARGUMENT can also mean an unknown model.
+_MAYBE_THE_INPUT = {"StatusCode.INVALID_ARGUMENT", "StatusCode.INTERNAL"}
+_CHANNEL = [
+    ("grpc.max_send_message_length", MAX_GRPC_MESSAGE_SIZE),
+    ("grpc.max_receive_message_length", MAX_GRPC_MESSAGE_SIZE),
+    # gRPC's own back-off grows to two minutes, which would prolong every outage.
+    ("grpc.max_reconnect_backoff_ms", 2_000),
+]
+
+
+class TritonUnavailableError(Exception):
+    """Try again later."""
+
+
+class TritonScorer:
+    def __init__(self, address: str, cards: Sequence[Card]) -> None:
+        self._client = InferenceServerClient(address, channel_args=_CHANNEL)
+        self.cards = cards
+
+    async def close(self) -> None:
+        await self._client.close()
+
+    async def check_ready(self) -> None:
+        for card in self.cards:
+            try:
+                ready = await self._client.is_model_ready(
+                    card.model, card.triton_version, client_timeout=PROBE_TIMEOUT_S
+                )
+            except InferenceServerException as error:
+                raise TritonUnavailableError(error.status()) from None
+            if not ready:
+                raise TritonUnavailableError(f"{card.name} is not loaded")
+
+    async def score(self, microvolts: Samples) -> dict[Card, Samples]:
+        """NaN for an ECG that a working model refuses."""
+        columns = await asyncio.gather(*(self._score(card, microvolts) for card in self.cards))
+        return dict(zip(self.cards, columns, strict=True))
+
+    async def _score(self, card: Card, microvolts: Samples) -> Samples:
+        if not len(microvolts):
+            return np.empty(0, np.float32)
+        if (scores := await self._infer(card, microvolts)) is not None:
+            return scores
+        if len(microvolts) > 1:
+            return np.concatenate([await self._score(card, ecg[None]) for ecg in microvolts])
+        if await self._infer(card, np.zeros_like(microvolts)) is None:
+            raise TritonUnavailableError(f"{card.name} fails on every input")
+        # Asked again, because the model may have recovered since.
+        scores = await self._infer(card, microvolts)
+        return np.full(1, np.nan, np.float32) if scores is None else scores
+
+    async def _infer(self, card: Card, microvolts: Samples) -> Samples | None:
+        tensor = InferInput("microvolts", list(microvolts.shape), "FP32")
+        tensor.set_data_from_numpy(microvolts)
+        try:
+            response = await self._client.infer(
+                card.model,
+                [tensor],
+                model_version=card.triton_version,
+                outputs=[InferRequestedOutput("score")],
+                client_timeout=REQUEST_TIMEOUT_S,
+            )
+        except InferenceServerException as error:
+            if error.status() in _MAYBE_THE_INPUT:
+                return None
+            raise TritonUnavailableError(f"{card.name}: {error.status()}") from None
+        scores: Samples | None = response.as_numpy("score")
+        if scores is None or scores.shape != (len(microvolts), 1):
+            raise TritonUnavailableError(f"{card.name} answers without scores")
+        return scores[:, 0]

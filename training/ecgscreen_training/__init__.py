@@ -1,0 +1,1 @@
+"""Torch networks, their training and their export. Needs the `train` extra."""
