@@ -1,0 +1,3 @@
+from ecgscreen_cli.main import main
+
+main(prog_name="ecgscreen")

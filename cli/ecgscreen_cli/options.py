@@ -1,0 +1,112 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+if TYPE_CHECKING:
+    from ecgscreen.records.site import DateOrder, Site
+    from ecgscreen.rules.policy import Policy
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+FOLDER = click.Path(file_okay=False, path_type=Path)
+
+
+def option(flag: str, *names: str, **settings: Any) -> Callable[[F], F]:
+    variable = "ECGSCREEN_" + flag.removeprefix("--").replace("-", "_").upper()
+    return click.option(flag, *names, envvar=variable, **settings)
+
+
+def together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
+    def apply(command: F) -> F:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+def _columns(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    from ecgscreen.records.labs import LABS
+    from ecgscreen.records.patients import PATIENTS
+
+    known = dict.fromkeys((*LABS.columns, *PATIENTS.columns))
+    pairs = dict(each.partition("=")[::2] for each in given)
+    if not all(ours in known and yours for ours, yours in pairs.items()):
+        raise click.BadParameter(f"give OURS=YOURS, where OURS is one of {', '.join(known)}.")
+    return pairs
+
+
+def timezone(command: F) -> F:
+    text = "Zone of times that have no offset, such as Europe/London.  [default: this machine's]"
+    return option("--timezone", metavar="ZONE", help=text)(command)
+
+
+def site(command: F) -> F:
+    return together(
+        option(
+            "--policy", "policy_file", type=FILE, help="TOML file that overrides clinical rules."
+        ),
+        option("--site", "site_name", help="Site of records that name none."),
+        option("--date-order", type=click.Choice(["dmy", "mdy"]), help="How to read 01/02/2024."),
+    )(command)
+
+
+def inputs(command: F) -> F:
+    return together(
+        option("--labs", type=FILE, multiple=True, help="Table of lab results."),
+        option("--patients", type=FILE, multiple=True, help="Table of patients."),
+        option(
+            "--column",
+            "columns",
+            multiple=True,
+            metavar="OURS=YOURS",
+            callback=_columns,
+            help="Your name of a table's column.",
+        ),
+        option("--care-setting", help="Care setting of these ECGs."),
+    )(command)
+
+
+def models(command: F) -> F:
+    return together(
+        option("--models", type=FOLDER, help="Folder of model bundles."),
+        option("--demo", is_flag=True, help="Allow demo models; alone, use the shipped ones."),
+    )(command)
+
+
+def kafka(command: F) -> F:
+    return together(
+        option("--kafka", default="127.0.0.1:9092", help="Bootstrap servers, with commas between."),
+        option("--prefix", default="", help="Put before every topic, group and Redis key."),
+    )(command)
+
+
+def site_and_policy(
+    timezone: str | None,
+    policy_file: Path | None,
+    site_name: str | None,
+    date_order: "DateOrder | None",
+    columns: dict[str, str] | None = None,
+) -> "tuple[Site, Policy]":
+    from ecgscreen.records.site import Site, zone_named
+    from ecgscreen.rules.policy import load_policy
+
+    policy = load_policy(policy_file)
+    zone = zone_named(timezone)
+    return Site(zone, policy.authorities, site_name, date_order, columns or {}), policy
+
+
+def moment(text: str | None, flag: str, site: "Site", exact: bool = False) -> datetime | None:
+    """Unless `exact`, a date alone means its midnight."""
+    from ecgscreen.records.times import read_moment, read_moment_or_day
+
+    if text is None:
+        return None
+    read = read_moment if exact else read_moment_or_day
+    return site.in_utc(read(text.strip(), flag, site.date_order), flag)

@@ -1,0 +1,114 @@
+"""`ecgscreen publish`, `worker` and `topics`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ecgscreen_cli import options
+from ecgscreen_cli.options import option
+
+ROLES = ("score", "decide")
+SECONDS = click.FloatRange(0, min_open=True)
+
+
+@click.command()
+@click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
+@options.inputs
+@options.timezone
+@options.site
+@options.kafka
+def publish(
+    paths: tuple[Path, ...],
+    labs: tuple[Path, ...],
+    patients: tuple[Path, ...],
+    care_setting: str | None,
+    kafka: str,
+    prefix: str,
+    **site_options: Any,
+) -> None:
+    """Put ECG files or folders, lab results and patients on Kafka."""
+    import asyncio
+
+    from ecgscreen_serving.inputs import ecg_files
+    from ecgscreen_stream import publish as run
+    from ecgscreen_stream.topics import Cluster
+
+    if not (paths or labs or patients):
+        raise click.UsageError("Give PATHS, --labs or --patients.")
+    site, _ = options.site_and_policy(**site_options)
+    total, messages = run.messages(ecg_files(paths, [*labs, *patients]), labs, patients, site)
+    given = {"site": site.name, "care_setting": care_setting}
+    headers = {name: value for name, value in given.items() if value}
+    counts = asyncio.run(run.publish(Cluster(kafka, prefix), total, messages, headers))
+    for topic, count in counts.items():
+        click.echo(f"{count} to {prefix}{topic}")
+
+
+@click.command()
+@option("--role", type=click.Choice(ROLES), help="Run one app only.  [default: both]")
+@option("--timezone", metavar="ZONE", required=True, help="The site's, such as Europe/London.")
+@options.models
+@options.site
+@options.kafka
+@option("--redis", default="redis://127.0.0.1:6379/0", metavar="URL")
+@option("--triton", default="127.0.0.1:8001", metavar="HOST:PORT", help="Its gRPC address.")
+@option("--http-host", default="127.0.0.1", help="Where /livez, /readyz and /metrics listen.")
+@option("--http-port", type=click.IntRange(0, 65535), default=9464, help="0 takes a free one.")
+@option("--tick-seconds", type=SECONDS, default=60, help="How often the log is told the time.")
+@option("--stall-seconds", type=SECONDS, default=180, help="Without progress, /livez then fails.")
+def worker(
+    role: str | None,
+    models: Path | None,
+    demo: bool,
+    kafka: str,
+    prefix: str,
+    redis: str,
+    triton: str,
+    http_host: str,
+    http_port: int,
+    tick_seconds: float,
+    stall_seconds: float,
+    **site_options: Any,
+) -> None:
+    """Run the Faust apps until SIGTERM."""
+    from ecgscreen_serving.bundle import bundles_to_run
+    from ecgscreen_stream.topics import Cluster
+    from ecgscreen_stream.worker import Settings, run_worker
+
+    site, policy = options.site_and_policy(**site_options)
+    bundles = [] if role == "decide" else bundles_to_run(models, demo)
+    run_worker(
+        Settings(
+            roles=[role] if role else ROLES,
+            cluster=Cluster(kafka, prefix),
+            redis_url=redis,
+            triton=triton,
+            cards=[bundle.card for bundle in bundles],
+            site=site,
+            policy=policy,
+            http_host=http_host,
+            http_port=http_port,
+            tick_s=tick_seconds,
+            stall_s=stall_seconds,
+        )
+    )
+
+
+@click.group()
+def topics() -> None:
+    """Provision Kafka."""
+
+
+@topics.command()
+@options.kafka
+@option("--partitions", type=click.IntRange(1), default=8, help="The most workers of one role.")
+@option("--replicas", type=click.IntRange(1), help="[default: 3, or every broker if fewer]")
+def create(kafka: str, prefix: str, partitions: int, replicas: int | None) -> None:
+    """Create the topics that are missing."""
+    import asyncio
+
+    from ecgscreen_stream.topics import Cluster, create_topics
+
+    created = asyncio.run(create_topics(Cluster(kafka, prefix), partitions, replicas))
+    click.echo(f"Created {', '.join(sorted(created))}" if created else "Every topic exists.")

@@ -1,0 +1,1 @@
+"""The service on Kafka: Faust apps, Redis state, health and the local stack."""

@@ -1,0 +1,147 @@
+"""Confirmed sends, and the questions about offsets that Faust cannot answer."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, Self
+
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+from aiokafka.admin import AIOKafkaAdminClient
+from aiokafka.errors import KafkaTimeoutError, for_code
+
+from ecgscreen.errors import SetupError
+from ecgscreen.events.facts import Fact
+from ecgscreen.events.log import PolicySet, Tick
+from ecgscreen.events.outputs import Output
+from ecgscreen_stream import metrics, topics
+from ecgscreen_stream.topics import Cluster
+
+REQUEST_TIMEOUT_S = 10
+
+
+@dataclass(frozen=True, repr=False)
+class Record:
+    topic: str
+    partition: int
+    offset: int
+    timestamp_s: float
+    value: bytes
+    headers: Sequence[tuple[str, bytes | None]] = ()
+
+    @property
+    def source(self) -> str:
+        return f"{self.topic}:{self.partition}:{self.offset}"
+
+    def arrived_at(self) -> datetime:
+        """A publisher sets the timestamp, and may leave it out or set it ahead."""
+        now = datetime.now(UTC)
+        known = 0 < self.timestamp_s < now.timestamp()
+        return datetime.fromtimestamp(self.timestamp_s, UTC) if known else now
+
+
+class Broker:
+    """Topics are named without the cluster's prefix."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self.cluster = cluster
+        client = {
+            "bootstrap_servers": cluster.bootstrap,
+            "request_timeout_ms": REQUEST_TIMEOUT_S * 1000,
+        }
+        self._producer = AIOKafkaProducer(
+            **client, enable_idempotence=True, max_request_size=topics.MAX_RECORD_BYTES
+        )
+        self._admin = AIOKafkaAdminClient(**client)
+        self._reader = AIOKafkaConsumer(
+            **client, enable_auto_commit=False, auto_offset_reset="none"
+        )
+        self._asker = AIOKafkaConsumer(**client, enable_auto_commit=False)
+        self.partitions: dict[str, int] = {}
+
+    @classmethod
+    @asynccontextmanager
+    async def connected(cls, cluster: Cluster) -> AsyncIterator[Self]:
+        broker = cls(cluster)
+        async with AsyncExitStack() as stack:
+            stack.push_async_callback(broker._admin.close)
+            for client in (broker._producer, broker._reader, broker._asker):
+                stack.push_async_callback(client.stop)
+            await broker._admin.start()
+            await broker._count_partitions()
+            for client in (broker._producer, broker._reader, broker._asker):
+                await client.start()
+            yield broker
+
+    async def _count_partitions(self) -> None:
+        # Listed, not asked for by name, which could make a broker create them with its defaults.
+        found = {each["topic"]: each for each in await self._admin.describe_topics()}
+        names = {topic: self.cluster.prefix + topic for topic in topics.ALL}
+        if missing := [name for name in names.values() if name not in found]:
+            raise SetupError(
+                f"Kafka has no topic {', '.join(missing)}. Run `ecgscreen topics create`."
+            )
+        for topic, name in names.items():
+            if code := found[name]["error_code"]:
+                raise for_code(code)()
+            self.partitions[topic] = len(found[name]["partitions"])
+
+    async def enqueue(self, topic: str, value: bytes, **routing: Any) -> asyncio.Future[object]:
+        """Nothing is safe until the future is done."""
+        sent: asyncio.Future[object] = await self._producer.send(
+            self.cluster.prefix + topic, value, **routing
+        )
+        return sent
+
+    async def send(self, events: Sequence[Fact | Output]) -> None:
+        """Returns once the broker has confirmed them all."""
+        confirmations = []
+        for event in events:
+            topic, key = (
+                (topics.EVENTS, event.filed_under)
+                if isinstance(event, Fact)
+                else topics.topic_and_key(event)
+            )
+            value = event.model_dump_json().encode()
+            confirmations.append(await self.enqueue(topic, value, key=key.encode()))
+        await asyncio.gather(*confirmations)
+        metrics.count_sent(events)
+
+    async def broadcast(self, event: Tick | PolicySet) -> None:
+        value = event.model_dump_json().encode()
+        partitions = range(self.partitions[topics.EVENTS])
+        await asyncio.gather(
+            *[await self.enqueue(topics.EVENTS, value, partition=each) for each in partitions]
+        )
+
+    def _addresses(self, topic: str, partitions: Iterable[int]) -> list[TopicPartition]:
+        return [TopicPartition(self.cluster.prefix + topic, each) for each in partitions]
+
+    async def extents(self, topic: str, partitions: Iterable[int]) -> dict[int, range]:
+        """The offsets that each partition holds."""
+        addresses = self._addresses(topic, partitions)
+        starts = await self._asker.beginning_offsets(addresses)
+        ends = await self._asker.end_offsets(addresses)
+        return {each.partition: range(starts[each], ends[each]) for each in addresses}
+
+    async def committed(self, group: str, topic: str) -> dict[int, int]:
+        addresses = self._addresses(topic, range(self.partitions[topic]))
+        offsets = await self._admin.list_consumer_group_offsets(group, partitions=addresses)
+        return {address.partition: commit.offset for address, commit in offsets.items()}
+
+    async def read(self, topic: str, partition: int, start: int, limit: int) -> list[Record]:
+        """Some records from `start`, outside any group. For one caller at a time."""
+        (address,) = self._addresses(topic, [partition])
+        if self._reader.assignment() != {address}:
+            self._reader.assign([address])
+            self._reader.seek(address, start)
+        elif await self._reader.position(address) != start:
+            self._reader.seek(address, start)
+        found = await self._reader.getmany(timeout_ms=REQUEST_TIMEOUT_S * 1000, max_records=limit)
+        if not found:
+            raise KafkaTimeoutError
+        return [
+            Record(each.topic, partition, each.offset, each.timestamp / 1000, each.value or b"")
+            for each in found[address]
+        ]

@@ -1,0 +1,137 @@
+"""The one way that an agent consumes. Faust's ordinary idioms lose events.
+
+`async for`, `events()` and `take()` ack in `finally`, so also when the agent fails, and Faust
+commits past a hole in the acks. So: one actor, raw bytes, acks in order and only after the
+outputs are confirmed, no `yield`, no pausing, and on anything unexpected an exit with no ack.
+"""
+
+import logging
+import os
+import time
+import traceback
+from collections.abc import Awaitable, Callable
+from datetime import datetime
+from pathlib import Path
+from typing import Any, NoReturn
+
+import faust
+from faust import streams
+
+from ecgscreen.errors import SetupError
+from ecgscreen.files import MIB
+from ecgscreen_stream import metrics
+from ecgscreen_stream.broker import Broker, Record
+from ecgscreen_stream.topics import Cluster
+
+BATCH_WAIT_S = 0.05
+SESSION_TIMEOUT_S = 10
+
+log = logging.getLogger(__name__)
+
+
+def die(error: BaseException) -> NoReturn:
+    """Leaves every unacked record to the next owner of its partition."""
+    if isinstance(error, SetupError):
+        log.critical("%s", error)
+    else:
+        # Without the message, which could quote a record.
+        frames = "".join(traceback.format_tb(error.__traceback__))
+        log.critical("Stopping on %s:\n%s", type(error).__name__, frames)
+    os._exit(2 if isinstance(error, SetupError) else 1)
+
+
+def make_app(cluster: Cluster, name: str, buffered_records: int, scratch: Path) -> faust.App:
+    if getattr(streams, "_CStreamIterator", None) is None:
+        # Faust's pure Python iterator acks what it skips during a rebalance.
+        raise SetupError(
+            "Faust is installed without its compiled extensions, and would lose events."
+        )
+    return faust.App(
+        f"{cluster.prefix}ecgscreen-{name}",
+        broker=[f"kafka://{server.strip()}" for server in cluster.bootstrap.split(",")],
+        key_serializer="raw",
+        value_serializer="raw",
+        store="memory://",
+        datadir=scratch / name,
+        web_enabled=False,
+        topic_allow_declare=False,
+        topic_disable_leader=True,
+        table_standby_replicas=0,
+        stream_buffer_maxsize=buffered_records,
+        stream_recovery_delay=0,
+        broker_max_poll_records=buffered_records,
+        consumer_max_fetch_size=4 * MIB,
+        broker_session_timeout=SESSION_TIMEOUT_S,
+        broker_heartbeat_interval=2,
+        broker_rebalance_timeout=30,
+        broker_request_timeout=40,
+    )
+
+
+class Agent:
+    """Hands batches of one topic to `handle`, which returns once their outputs are confirmed."""
+
+    def __init__(
+        self,
+        app: faust.App,
+        broker: Broker,
+        topic: str,
+        batch_size: int,
+        handle: Callable[[list[Record]], Awaitable[None]],
+    ) -> None:
+        self.app, self.topic = app, topic
+        self._broker, self._batch_size, self._handle = broker, batch_size, handle
+        self._name = broker.cluster.prefix + topic
+        self._next_offsets: dict[int, int] = {}
+        self.last_arrivals: dict[int, datetime] = {}
+        self.progressed_at = time.monotonic()
+        app.agent(app.topic(self._name, value_type=bytes), name=topic, concurrency=1)(self._consume)
+
+    @property
+    def joining(self) -> bool:
+        return self.app.rebalancing or not self.app.rebalancing_count
+
+    def note_progress(self) -> None:
+        self.progressed_at = time.monotonic()
+
+    async def lag(self) -> dict[int, int]:
+        """How many records are unfinished in each partition that this worker owns."""
+        owned = [tp.partition for tp in self.app.consumer.assignment() if tp.topic == self._name]
+        committed = await self._broker.committed(self.app.conf.id, self.topic)
+        extents = await self._broker.extents(self.topic, owned)
+        return {
+            partition: max(
+                0,
+                held.stop
+                - max(
+                    held.start, committed.get(partition, 0), self._next_offsets.get(partition, 0)
+                ),
+            )
+            for partition, held in extents.items()
+        }
+
+    async def _consume(self, stream: Any) -> None:
+        async for events in stream.noack_take(self._batch_size, within=BATCH_WAIT_S):
+            try:
+                records = [_record(event.message) for event in events]
+                with metrics.BATCH_SECONDS.labels(self.topic).time():
+                    await self._handle(records)
+                for event, record in zip(events, records, strict=True):
+                    await stream.ack(event)
+                    self._next_offsets[record.partition] = record.offset + 1
+                    self.last_arrivals[record.partition] = record.arrived_at()
+            except BaseException as error:  # noqa: BLE001 (Faust would restart us past the batch)
+                die(error)
+            metrics.RECORDS.labels(self.topic).inc(len(records))
+            self.note_progress()
+
+
+def _record(message: Any) -> Record:
+    return Record(
+        message.topic,
+        message.partition,
+        message.offset,
+        message.timestamp or 0,
+        message.value or b"",
+        message.headers or (),
+    )

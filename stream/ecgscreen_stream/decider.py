@@ -1,0 +1,122 @@
+"""The `decide` agent: read state, fold, send, wait for the broker, compare-and-set."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from pydantic import ValidationError
+
+from ecgscreen.errors import InputError, Reason, SetupError
+from ecgscreen.events.base import derive_id
+from ecgscreen.events.facts import Fact
+from ecgscreen.events.log import LOG_EVENT, LogEvent, PolicySet
+from ecgscreen.events.outputs import Reject
+from ecgscreen_stream import metrics
+from ecgscreen_stream.broker import Broker, Record
+from ecgscreen_stream.fold import fold, time_after
+from ecgscreen_stream.outages import Outages
+from ecgscreen_stream.state import PartitionHead
+from ecgscreen_stream.store import Store
+from ecgscreen_stream.topics import EVENTS
+
+BATCH_SIZE = 500
+
+
+def _parse(record: Record) -> LogEvent | Reject:
+    try:
+        return LOG_EVENT.validate_json(record.value)
+    except ValidationError:
+        detail = "The record is not an event that this release knows."
+        return Reject.of(record.source, InputError(Reason.MALFORMED, detail))
+
+
+def _fingerprint(record: Record) -> str:
+    return derive_id(round(record.timestamp_s * 1000), record.value.hex())
+
+
+@dataclass
+class Decider:
+    broker: Broker
+    store: Store
+    outages: Outages
+    note_progress: Callable[[], None] = lambda: None
+
+    async def handle(self, records: list[Record]) -> None:
+        by_partition: dict[int, list[Record]] = defaultdict(list)
+        for record in records:
+            by_partition[record.partition].append(record)
+        for partition, its_records in by_partition.items():
+            await self._catch_up(partition, its_records)
+
+    async def _catch_up(self, partition: int, records: list[Record]) -> None:
+        """Until the stored offset is past `records`, whoever moves it, and in either direction."""
+        while True:
+            head = await self.outages.wait_out("redis", lambda: self.store.head(partition))
+            head = head or await self._first_head(partition)
+            self._check_same_log(head, records[0])
+            fresh = [record for record in records if record.offset >= head.next_offset]
+            if not fresh:
+                return
+            if [record.offset for record in fresh] != [
+                *range(head.next_offset, fresh[-1].offset + 1)
+            ]:
+                fresh = await self._read(partition, head.next_offset)
+                metrics.REPLAYED.inc(len(fresh))
+            saved = await self._apply(partition, head, fresh)
+            self.note_progress()
+            if saved and head.next_offset > records[-1].offset:
+                return
+
+    async def _apply(self, partition: int, head: PartitionHead, records: list[Record]) -> bool:
+        parsed = [_parse(record) for record in records]
+        events = [each for each in parsed if not isinstance(each, Reject)]
+        named = {event.filed_under for event in events if isinstance(event, Fact)}
+        was_at, due_by = head.next_offset, time_after(head, events)
+        load = partial(self.store.patients, partition, was_at, named, due_by)
+        if (patients := await self.outages.wait_out("redis", load)) is None:
+            return False
+        outputs = fold(head, patients, events)
+        outputs += [each for each in parsed if isinstance(each, Reject)]
+        head.next_offset = records[-1].offset + 1
+        # Sent before saved: a crash between the two sends the same ids again, and loses none.
+        await self.outages.wait_out("kafka", lambda: self.broker.send(outputs))
+        save = partial(self.store.save, partition, was_at, head, patients)
+        return await self.outages.wait_out("redis", save)
+
+    async def _read(self, partition: int, start: int) -> list[Record]:
+        async def read() -> list[Record]:
+            if (await self.broker.extents(EVENTS, [partition]))[partition].start > start:
+                raise SetupError(
+                    f"Redis lacks state for partition {partition} of {EVENTS}, and the start of "
+                    "that log is gone, so it cannot be rebuilt. Restore Redis from a backup."
+                )
+            return await self.broker.read(EVENTS, partition, start, BATCH_SIZE)
+
+        return await self.outages.wait_out("kafka", read)
+
+    async def _first_head(self, partition: int) -> PartitionHead:
+        """The log's first policy also rules what `score` wrote before any `decide` had started."""
+        records = await self._read(partition, 0)
+        first_record = _fingerprint(records[0])
+        while True:
+            for event in map(_parse, records):
+                if isinstance(event, PolicySet):
+                    partitions = self.broker.partitions[EVENTS]
+                    return PartitionHead(
+                        partitions=partitions, first_record=first_record, policy=event.policy
+                    )
+            self.note_progress()
+            records = await self._read(partition, records[-1].offset + 1)
+
+    def _check_same_log(self, head: PartitionHead, record: Record) -> None:
+        if record.offset == 0 and _fingerprint(record) != head.first_record:
+            raise SetupError(
+                f"The state in Redis belongs to an earlier {EVENTS} topic, and new events would "
+                "be skipped. Use an empty Redis database or another --prefix."
+            )
+        if head.partitions != self.broker.partitions[EVENTS]:
+            raise SetupError(
+                f"{EVENTS} had {head.partitions} partitions and now has "
+                f"{self.broker.partitions[EVENTS]}, which parts patients from their history."
+            )

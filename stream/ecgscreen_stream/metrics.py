@@ -1,0 +1,44 @@
+"""Prometheus metrics. No label holds patient data, and the number of labels is bounded."""
+
+from collections.abc import Iterable
+
+from prometheus_client import Counter, Gauge, Histogram
+
+from ecgscreen.events.outputs import Alert, Pair, Reject, Score
+
+MAX_CARTS = 500
+
+RECORDS = Counter("ecgscreen_records", "Records finished", ["topic"])
+BATCH_SECONDS = Histogram("ecgscreen_batch_seconds", "Time to finish a batch", ["topic"])
+LAG = Gauge("ecgscreen_lag_records", "Records waiting in this worker's partitions", ["topic"])
+OUTAGE = Gauge("ecgscreen_outage", "1 while a service is being waited for", ["service"])
+SCORES = Counter("ecgscreen_scores", "Scores sent", ["model", "no_alert_reason"])
+PAIRS = Counter("ecgscreen_pairs", "Pair revisions sent", ["label"])
+ALERTS = Counter("ecgscreen_alerts", "Alert revisions sent", ["model", "state"])
+REJECTS = Counter("ecgscreen_rejects", "Rejects sent", ["reason"])
+SKIPPED = Counter("ecgscreen_skipped_results", "Lab results that are not for pairing", ["why"])
+CART_CLOCK = Counter(
+    "ecgscreen_suspect_clock", "ECGs dated in the future or as backfill", ["cart", "dated"]
+)
+REPLAYED = Counter("ecgscreen_replayed_events", "Events read again to rebuild lost state")
+
+_carts: set[str] = set()
+
+
+def count_suspect_clock(cart: str | None, dated: str) -> None:
+    if cart and len(_carts) < MAX_CARTS:
+        _carts.add(cart)
+    CART_CLOCK.labels(cart if cart in _carts else "other", dated).inc()
+
+
+def count_sent(events: Iterable[object]) -> None:
+    for event in events:
+        match event:
+            case Score(revision=1):
+                SCORES.labels(event.model, event.no_alert_reason or "").inc()
+            case Pair():
+                PAIRS.labels(event.label or "undone").inc()
+            case Alert():
+                ALERTS.labels(event.model, event.state).inc()
+            case Reject():
+                REJECTS.labels(event.reason).inc()

@@ -1,0 +1,116 @@
+"""Puts ECG files and tables on the input topics."""
+
+import asyncio
+import json
+from collections import Counter, deque
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from aiokafka.errors import KafkaError
+from tqdm import tqdm
+
+from ecgscreen import read
+from ecgscreen.errors import InputError, SetupError
+from ecgscreen.events.facts import PatientFact
+from ecgscreen.events.outputs import Reject
+from ecgscreen.files import load, name_of
+from ecgscreen.formats import wfdb
+from ecgscreen.formats.dicom_writer import to_dicom
+from ecgscreen.formats.leads import MAX_FILE_BYTES
+from ecgscreen.records.batch import Layout
+from ecgscreen.records.labs import LABS
+from ecgscreen.records.patients import PATIENTS
+from ecgscreen.records.row import Row
+from ecgscreen.records.site import Site
+from ecgscreen_serving.inputs import read_tables
+from ecgscreen_stream import topics
+from ecgscreen_stream.broker import Broker
+
+MAX_UNCONFIRMED = 64
+CONFIRM_TIMEOUT_S = 60
+_NUMBERS = ("value", "reference_low", "reference_high")
+
+
+@dataclass(frozen=True)
+class Message:
+    topic: str
+    value: bytes
+    key: bytes | None = None
+
+
+def messages(
+    files: Sequence[Path], labs: Sequence[Path], patients: Sequence[Path], site: Site
+) -> tuple[int, Iterator[Message | Reject]]:
+    """How many there are, and the messages. Patients come first, to be known before their ECGs."""
+    rows: list[Message | Reject] = []
+    tables: list[tuple[Sequence[Path], Layout[Any], str]] = [
+        (patients, PATIENTS, topics.PATIENTS),
+        (labs, LABS, topics.LABS),
+    ]
+    for paths, layout, topic in tables:
+        batch = read_tables(paths, _as_messages(layout, topic), site)
+        rows += [*batch.facts, *batch.rejects]
+    return len(rows) + len(files), (
+        each for part in (rows, map(_recording, files)) for each in part
+    )
+
+
+def _as_messages(layout: Layout[Any], topic: str) -> Layout[Any]:
+    def message(row: Row) -> Message | str:
+        fact: PatientFact | str = layout.read(row)
+        if isinstance(fact, str):
+            return fact
+        # A message stands alone, so what the table as a whole made clear is spelt out.
+        fields = {
+            **row.cells,
+            **{name: row.cells[name].replace(",", ".") for name in _NUMBERS if name in row.cells},
+            **fact.model_dump(mode="json", include=set(layout.dates)),
+            "site": row.text("site") or row.site.name,
+        }
+        return Message(topic, json.dumps(fields).encode(), fact.patient_key.encode())
+
+    return replace(layout, read=message)
+
+
+def _recording(file: Path) -> Message | Reject:
+    try:
+        data = load(file, MAX_FILE_BYTES)
+        return Message(topics.RECORDINGS, to_dicom(read(file)) if wfdb.recognises(data) else data)
+    except InputError as error:
+        return Reject.of(name_of(file), error)
+
+
+async def publish(
+    cluster: topics.Cluster,
+    total: int,
+    outgoing: Iterator[Message | Reject],
+    ecg_headers: Mapping[str, str],
+) -> Counter[str]:
+    """How many records Kafka confirmed, by topic."""
+    headers = {topics.RECORDINGS: [(name, value.encode()) for name, value in ecg_headers.items()]}
+    counts: Counter[str] = Counter()
+    unconfirmed: deque[asyncio.Future[object]] = deque()
+    try:
+        async with Broker.connected(cluster) as broker:
+            for each in tqdm(
+                outgoing, total=total, desc="Publishing", unit="record", mininterval=1
+            ):
+                if isinstance(each, Reject):
+                    value, key = each.model_dump_json().encode(), each.reject_id.encode()
+                    each = Message(topics.REJECTS, value, key)
+                sent = broker.enqueue(
+                    each.topic, each.value, key=each.key, headers=headers.get(each.topic)
+                )
+                unconfirmed.append(await sent)
+                counts[each.topic] += 1
+                if len(unconfirmed) > MAX_UNCONFIRMED:
+                    await asyncio.wait_for(unconfirmed.popleft(), CONFIRM_TIMEOUT_S)
+            await asyncio.wait_for(asyncio.gather(*unconfirmed), CONFIRM_TIMEOUT_S)
+    except (KafkaError, TimeoutError) as error:
+        raise SetupError(
+            f"Kafka at {cluster.bootstrap} did not take every record ({type(error).__name__}). "
+            "It is safe to publish them all again."
+        ) from None
+    return counts

@@ -1,0 +1,1 @@
+"""Real Kafka, Redis and Triton on loopback, without Docker. For trials and tests."""

@@ -1,0 +1,122 @@
+"""Starts and stops the three servers. Their data stays in the stack's folder."""
+
+import asyncio
+import json
+import os
+import shutil
+import subprocess
+import sysconfig
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from string import Template
+
+from ecgscreen.errors import SetupError
+from ecgscreen_serving.bundle import Bundle
+from ecgscreen_serving.packaged import packaged
+from ecgscreen_serving.triton_repository import build_repository
+from ecgscreen_stream.stack import install
+from ecgscreen_stream.stack.process import HOST, Daemon
+from ecgscreen_stream.topics import Cluster, create_topics
+
+PARTITIONS = 4
+KAFKA_CLUSTER_ID = "ZWNnc2NyZWVuLWxvY2FsAA"
+
+
+@dataclass(frozen=True)
+class Ports:
+    kafka: int = 9092
+    controller: int = 9093
+    redis: int = 6379
+    triton: int = 8001
+
+
+class Stack:
+    def __init__(self, folder: Path, ports: Ports | None = None) -> None:
+        """Without `ports`, those that the stack was last started on."""
+        self.folder = folder.absolute()
+        self._ports_file = self.folder / "ports.json"
+        if ports is None and self._ports_file.exists():
+            ports = Ports(**json.loads(self._ports_file.read_bytes()))
+        self.ports = ports or Ports()
+        self.kafka, self.redis, self.triton = self.daemons = [
+            Daemon(name, getattr(self.ports, name), self.folder / name)
+            for name in ("kafka", "redis", "triton")
+        ]
+
+    def up(self, bundles: Sequence[Bundle]) -> None:
+        """Starts what is not running, and restarts Triton if it serves other models."""
+        last = Stack(self.folder)
+        if last.ports != self.ports and any(daemon.process() for daemon in last.daemons):
+            raise SetupError("The stack is running on other ports. Run `ecgscreen stack down`.")
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for daemon in self.daemons:
+            daemon.folder.mkdir(exist_ok=True)
+        self._ports_file.write_text(json.dumps(asdict(self.ports)))
+        self.start_kafka()
+        self.start_redis()
+        self.start_triton(bundles)
+        for daemon in self.daemons:
+            daemon.wait_until_listening()
+        asyncio.run(create_topics(Cluster(f"{HOST}:{self.ports.kafka}"), PARTITIONS))
+
+    def down(self) -> None:
+        for daemon in reversed(self.daemons):
+            daemon.stop()
+
+    def _configure(self, daemon: Daemon, name: str) -> None:
+        template = Template((packaged("deploy/local") / name).read_text())
+        (daemon.folder / name).write_text(template.substitute(asdict(self.ports), host=HOST))
+
+    def start_kafka(self) -> None:
+        if self.kafka.process():
+            return
+        java = install.kafka()
+        self._configure(self.kafka, "kafka.properties")
+        if not (self.kafka.folder / "data" / "meta.properties").exists():
+            storage = ["kafka.tools.StorageTool", "format", "-t", KAFKA_CLUSTER_ID]
+            done = subprocess.run(
+                [*java, *storage, "-c", "kafka.properties"],
+                cwd=self.kafka.folder,
+                capture_output=True,
+                text=True,
+            )
+            if done.returncode:
+                raise install.ServerUnavailableError(f"Kafka cannot run:\n{done.stderr[-2000:]}")
+        self.kafka.start([*java, "kafka.Kafka", "kafka.properties"])
+
+    def start_redis(self) -> None:
+        if not self.redis.process():
+            self._configure(self.redis, "redis.conf")
+            self.redis.start([install.redis(), "redis.conf"])
+
+    def start_triton(self, bundles: Sequence[Bundle]) -> None:
+        models = self.triton.folder / "models"
+        wanted = {models / each.card.model / each.card.triton_version for each in bundles}
+        if self.triton.process() and wanted == set(models.glob("*/[0-9]*")):
+            return
+        environment, server = install.triton()
+        self.triton.stop()
+        shutil.rmtree(models, ignore_errors=True)
+        build_repository(bundles, models, "cpu")
+        libraries = [
+            sysconfig.get_config_var("LIBDIR"),
+            server.parent.parent / "nvidia_pytriton.libs",
+        ]
+        self.triton.start(
+            [
+                str(server / "bin" / "tritonserver"),
+                f"--model-repository={models}",
+                f"--backend-directory={server / 'backends'}",
+                f"--grpc-address={HOST}",
+                f"--grpc-port={self.ports.triton}",
+                "--allow-http=false",
+                "--allow-metrics=false",
+                "--exit-timeout-secs=5",
+            ],
+            {
+                "PATH": f"{environment / 'bin'}{os.pathsep}{os.environ['PATH']}",
+                "LD_LIBRARY_PATH": os.pathsep.join(map(str, libraries)),
+                "PYTHONPATH": "",
+            },
+        )
