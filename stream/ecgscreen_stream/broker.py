@@ -34,11 +34,13 @@ class Record:
     def source(self) -> str:
         return f"{self.topic}:{self.partition}:{self.offset}"
 
-    def arrived_at(self) -> datetime:
+    def stamped_at(self) -> datetime | None:
         """A publisher sets the timestamp, and may leave it out or set it ahead."""
-        now = datetime.now(UTC)
-        known = 0 < self.timestamp_s < now.timestamp()
-        return datetime.fromtimestamp(self.timestamp_s, UTC) if known else now
+        believable = 0 < self.timestamp_s <= datetime.now(UTC).timestamp()
+        return datetime.fromtimestamp(self.timestamp_s, UTC) if believable else None
+
+    def arrived_at(self) -> datetime:
+        return self.stamped_at() or datetime.now(UTC)
 
 
 class Broker:

@@ -83,7 +83,7 @@ class Agent:
         self._broker, self._batch_size, self._handle = broker, batch_size, handle
         self._name = broker.cluster.prefix + topic
         self._next_offsets: dict[int, int] = {}
-        self.last_arrivals: dict[int, datetime] = {}
+        self.last_stamps: dict[int, datetime | None] = {}
         self.progressed_at = time.monotonic()
         app.agent(app.topic(self._name, value_type=bytes), name=topic, concurrency=1)(self._consume)
 
@@ -119,7 +119,7 @@ class Agent:
                 for event, record in zip(events, records, strict=True):
                     await stream.ack(event)
                     self._next_offsets[record.partition] = record.offset + 1
-                    self.last_arrivals[record.partition] = record.arrived_at()
+                    self.last_stamps[record.partition] = record.stamped_at()
             except BaseException as error:  # noqa: BLE001 (Faust would restart us past the batch)
                 die(error)
             metrics.RECORDS.labels(self.topic).inc(len(records))

@@ -47,7 +47,7 @@ async def tick_forever(labs: Agent, broker: Broker, outages: Outages, interval_s
         clock = datetime.now(UTC)  # Taken first: the lag then vouches for everything before it.
         lags = await outages.wait_out("kafka", labs.lag)
         for partition, lag in lags.items():
-            if at := labs.last_arrivals.get(partition) if lag else clock:
+            if at := labs.last_stamps.get(partition) if lag else clock:
                 count = broker.partitions[topics.LABS]
                 tick = Tick(lab_partition=partition, lab_partitions=count, at=at)
                 await outages.wait_out("kafka", partial(broker.broadcast, tick))

@@ -47,7 +47,7 @@ def _rhythm(ecg: Ecg) -> Dataset:
     group.MultiplexGroupLabel = "RHYTHM"
     group.WaveformOriginality = "ORIGINAL"
     group.NumberOfWaveformChannels, group.NumberOfWaveformSamples = counts.shape
-    group.SamplingFrequency = format_number_as_ds(ecg.sample_rate_hz)
+    group.SamplingFrequency = format_number_as_ds(float(ecg.sample_rate_hz))
     group.WaveformBitsAllocated = 8 * dtype.itemsize
     group.WaveformSampleInterpretation = kind
     group.ChannelDefinitionSequence = [

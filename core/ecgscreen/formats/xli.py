@@ -35,7 +35,7 @@ def restore_limb_leads(counts: dict[str, NDArray[np.int64]]) -> None:
     if "I" not in counts or "II" not in counts:
         raise InputError(Reason.MISSING_LEAD, "The XLI waveform is missing lead I or II.")
     one, two = counts["I"], counts["II"]
-    three = two - one - counts.get("III", 0)
+    three = _in_16_bits(two - one - counts.get("III", 0))
     predicted = {
         "III": two - one,
         "aVR": -((one + two) // 2),
@@ -43,7 +43,7 @@ def restore_limb_leads(counts: dict[str, NDArray[np.int64]]) -> None:
         "aVF": (two + three) // 2,
     }
     for lead in predicted.keys() & counts.keys():
-        counts[lead] = predicted[lead] - counts[lead]
+        counts[lead] = _in_16_bits(predicted[lead] - counts[lead])
 
 
 def _truncated() -> InputError:
@@ -87,5 +87,9 @@ def _integrate(packed: bytes, seed: int) -> NDArray[np.int64]:
     if len(words) < 3:
         return words
     bends = np.concatenate([[words[0], words[1] - 2 * words[0], -seed], 64 - words[2:-1]])
-    # Sums are wide, but samples have 16 bits: a step too steep for one word wraps in the file.
-    return bends.cumsum().cumsum().astype(np.int16).astype(np.int64)
+    return _in_16_bits(bends.cumsum().cumsum())
+
+
+def _in_16_bits(values: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Sums are wide, but samples have 16 bits: a difference too large for a word wraps."""
+    return values.astype(np.int16).astype(np.int64)

@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
+from bs4.dammit import UnicodeDammit
 
 from ecgscreen.errors import InputError, Reason, SetupError
 from ecgscreen.events.outputs import Reject
@@ -47,11 +47,7 @@ def table_rows(source: PathOrBytes, layout: Layout[Any], site: Site) -> Iterator
 def _text(data: bytes) -> str:
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
         raise InputError(Reason.UNSUPPORTED, "This is a workbook or an archive; save it as CSV.")
-    encodings = ["utf_8", "utf_16", "cp1252"]
-    text = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=1).best()
-    if text is None:
-        raise InputError(Reason.MALFORMED, "The table is not text; save it as CSV in UTF-8.")
-    return str(text)
+    return UnicodeDammit(data, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
 
 
 def _clean(cell: str) -> str:

@@ -1,0 +1,171 @@
+"""One installation on the real servers, under a prefix of its own."""
+
+import asyncio
+import json
+import socket
+import subprocess
+import sys
+import time
+import urllib.error
+import urllib.request
+import uuid
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from ecgscreen_stream import topics
+from ecgscreen_stream.broker import Broker
+from tests.support.run import KINDS, cli
+
+KIND_BY_TOPIC = {
+    topics.SCORES: "scores",
+    topics.PAIRS: "pairs",
+    topics.REJECTS: "rejects",
+    **dict.fromkeys(topics.ALERTS.values(), "alerts"),
+}
+
+
+def free_ports(count):
+    probes = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
+    ports = [probe.getsockname()[1] for probe in probes]
+    for probe in probes:
+        probe.close()
+    return ports
+
+
+def eventually(check, timeout_s=90):
+    """Repeats `check` until it neither fails an assertion nor returns False."""
+    deadline = time.monotonic() + timeout_s
+    while True:
+        try:
+            assert check() is not False, "the condition never held"
+            return
+        except AssertionError:
+            if time.monotonic() > deadline:
+                raise
+        time.sleep(0.2)
+
+
+def comparable(events):
+    """The final events, apart from what may differ between `screen` and the stream."""
+    final = {}
+    for kind in ("scores", "pairs", "alerts"):
+        in_order = sorted(events[kind], key=lambda event: event["revision"])
+        latest = {event[f"{kind[:-1]}_id"]: event for event in in_order}
+        final[kind] = {
+            id: {name: value for name, value in event.items() if name not in ("revision", "source")}
+            for id, event in latest.items()
+            if event.get("label", True)
+        }
+    rejects = {reject["reject_id"]: reject for reject in events["rejects"]}.values()
+    return final | {"rejects": sorted((r["reason"], r["detail"]) for r in rejects)}
+
+
+class Worker:
+    def __init__(self, arguments, log_file):
+        (self.port,) = free_ports(1)
+        self.log_file = log_file
+        command = [sys.executable, "-m", "ecgscreen_cli", "worker", "--http-port", self.port]
+        with log_file.open("w") as log:
+            self.process = subprocess.Popen(
+                list(map(str, command + arguments)), stdout=log, stderr=log
+            )
+
+    def get(self, path):
+        try:
+            with urllib.request.urlopen(f"http://127.0.0.1:{self.port}{path}", timeout=10) as reply:
+                return reply.status, reply.read().decode()
+        except urllib.error.HTTPError as error:
+            return error.code, error.read().decode()
+        except OSError:
+            return None, self.log_file.read_text()
+
+    def metric(self, name, **labels):
+        status, text = self.get("/metrics")
+        assert status == 200, text
+        return sum(
+            sample.value
+            for family in text_string_to_metric_families(text)
+            for sample in family.samples
+            if sample.name == f"ecgscreen_{name}" and labels.items() <= sample.labels.items()
+        )
+
+    def wait_ready(self):
+        def ready():
+            assert self.get("/readyz") == (200, "ok")
+
+        eventually(ready)
+        return self
+
+    def terminate(self):
+        self.process.terminate()
+        return self.process.wait(30)
+
+
+class Service:
+    def __init__(self, stack, models, folder):
+        self.stack, self.models, self.folder, self.workers = stack, models, folder, []
+        self.cluster = topics.Cluster(f"127.0.0.1:{stack.ports.kafka}", f"{uuid.uuid4().hex[:8]}.")
+        self.redis_url = f"redis://127.0.0.1:{stack.ports.redis}"
+        self.kafka = ["--kafka", self.cluster.bootstrap, "--prefix", self.cluster.prefix]
+        cli("topics", "create", *self.kafka, "--partitions", 3)
+
+    def start_worker(self, *options):
+        servers = ["--redis", self.redis_url, "--triton", f"127.0.0.1:{self.stack.ports.triton}"]
+        usual = ["--demo", "--models", self.models, "--timezone", "UTC", "--tick-seconds", 1]
+        log_file = self.folder / f"worker-{len(self.workers)}.log"
+        self.workers.append(Worker([*self.kafka, *servers, *usual, *options], log_file))
+        return self.workers[-1]
+
+    def publish(self, *arguments):
+        return cli("publish", *self.kafka, "--timezone", "UTC", *arguments)
+
+    def with_broker(self, work):
+        async def run():
+            async with Broker.connected(self.cluster) as broker:
+                return await work(broker)
+
+        return asyncio.run(run())
+
+    def produce(self, topic, *values, **routing):
+        async def send(broker):
+            await asyncio.gather(
+                *[await broker.enqueue(topic, value, **routing) for value in values]
+            )
+
+        self.with_broker(send)
+
+    def events(self):
+        """Everything sent so far. One id and revision must never have two meanings."""
+
+        async def read_all(broker):
+            found = {kind: [] for kind in KINDS}
+            for topic, kind in KIND_BY_TOPIC.items():
+                extents = await broker.extents(topic, range(broker.partitions[topic]))
+                for partition, held in extents.items():
+                    offset = held.start
+                    while offset < held.stop:
+                        records = await broker.read(topic, partition, offset, 1000)
+                        found[kind] += [json.loads(record.value) for record in records]
+                        offset = records[-1].offset + 1
+            return found
+
+        events, meanings = self.with_broker(read_all), {}
+        for kind in KINDS:
+            for event in events[kind]:
+                name = event[f"{kind[:-1]}_id"], event.get("revision")
+                assert meanings.setdefault(name, event) == event
+        return events
+
+    def wait_for(self, screened):
+        def same():
+            found, expected = comparable(self.events()), comparable(screened)
+            for kind in KINDS:
+                assert found[kind] == expected[kind]
+
+        eventually(same)
+
+    def close(self):
+        for worker in self.workers:
+            worker.process.kill()
+            worker.process.wait()
+            print(worker.log_file.read_text())

@@ -1,0 +1,121 @@
+import csv
+import threading
+from dataclasses import replace
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+
+import numpy as np
+import pytest
+import torch
+
+import ecgscreen
+from ecgscreen_serving.bundle import list_bundles
+from ecgscreen_serving.engine import Engine
+from ecgscreen_training.demo import train_demo
+from ecgscreen_training.loop import HT_RECIPE, Examples, auc, fit, predict
+from ecgscreen_training.networks.ht import HtNetwork
+from ecgscreen_training.networks.pd import PdNetwork
+from tests.support.files import HEART, an_ecg
+from tests.support.run import cli, screen
+
+BATCH = np.stack([an_ecg(seed).microvolts for seed in range(3)])
+
+
+def test_the_networks_have_the_published_sizes():
+    assert sum(p.numel() for p in HtNetwork("published").parameters()) == pytest.approx(
+        5.67e6, rel=0.003
+    )
+    # Keras counts batch norm's running statistics as parameters.
+    weights = PdNetwork().state_dict()
+    assert sum(w.numel() for name, w in weights.items() if "num_batches" not in name) == 161_458
+
+
+def test_ht_averages_the_first_and_last_window():
+    network = HtNetwork("tiny").eval()
+    microvolts = torch.from_numpy(BATCH) / 100
+    score, lead_scores, attention = network(microvolts)
+    ends = [
+        network.training_score(window) for window in (microvolts[..., :4096], microvolts[..., 904:])
+    ]
+    torch.testing.assert_close(score, sum(ends) / 2)
+    torch.testing.assert_close(attention.sum(dim=1), torch.ones(3))
+    assert lead_scores.shape == (3, 12)
+
+
+def fast_or_slow(count, first_seed):
+    labels = np.arange(count) % 4 == 0
+    hearts = [replace(HEART, rate_bpm=140 if case else 55, qt_ms=300) for case in labels]
+    ecgs = [an_ecg(first_seed + index, heart).microvolts for index, heart in enumerate(hearts)]
+    return Examples(np.stack(ecgs), labels)
+
+
+def test_the_loop_learns_and_repeats_under_a_seed():
+    training, validation, test = (fast_or_slow(32, seed) for seed in (0, 100, 200))
+
+    def trained(epochs):
+        torch.manual_seed(0)
+        network = HtNetwork("tiny")
+        return network, fit(
+            network, training, validation, replace(HT_RECIPE, epochs=epochs, batch_size=4), 0
+        )
+
+    network, history = trained(8)
+    assert auc(predict(network, test.microvolts), test.labels) > 0.95
+    assert history[-1].training_loss < 0.7 * history[0].training_loss
+    assert trained(1)[1] == history[:1]
+
+
+def test_one_class_cannot_train():
+    examples = Examples(BATCH, np.zeros(3, bool))
+    with pytest.raises(ecgscreen.EcgScreenError, match="one class"):
+        fit(PdNetwork(), examples, examples, HT_RECIPE, 0)
+
+
+def test_an_exported_bundle_scores_as_torch_did(tmp_path):
+    bundle = train_demo("ht", tmp_path, ecgs=32, epochs=1)
+    network = HtNetwork("tiny")
+    weights = np.load(bundle.folder / "weights.npz")
+    network.load_state_dict({name: torch.from_numpy(values) for name, values in weights.items()})
+    served = Engine(bundle.folder, "never").run(BATCH)["score"][:, 0]
+    np.testing.assert_allclose(served, predict(network, BATCH), atol=1e-5)
+    assert (bundle.card.demo, bundle.card.reduced_precision) == (True, "checked")
+    assert b".py" not in (bundle.folder / "model.onnx").read_bytes()[:20_000]
+
+
+def test_init_writes_a_live_demo_bundle_that_says_it_is_unchecked(tmp_path, hospital):
+    assert "unchecked" in cli("models", "init", "ht", "--size", "tiny", "--models", tmp_path / "m")
+    events = screen(tmp_path / "out", hospital / "ecgs", "--demo", "--models", tmp_path / "m")
+    assert {score["positive"] for score in events["scores"]} == {True, False}
+    assert {alert["test"] for alert in events["alerts"]} == {True}
+
+
+@pytest.fixture(scope="module")
+def imported(shared, tmp_path_factory):
+    models = tmp_path_factory.mktemp("imported")
+    cli("models", "import", "pd", shared / "models/pd/authors-weights.h5", "--models", models)
+    (bundle,) = list_bundles(models)
+    return bundle
+
+
+def test_imported_pd_gives_the_authors_scores(shared, imported):
+    with (shared / "models/pd/reference-scores.csv").open() as file:
+        reference = list(csv.DictReader(file))
+    engine = Engine(imported.folder, imported.card.reduced_precision)
+    ecgs = (ecgscreen.read(shared / "data" / row["record"]) for row in reference)
+    scores = [engine.run(ecg.microvolts[None])["score"][0, 0] for ecg in ecgs]
+    np.testing.assert_allclose(scores, [float(row["score"]) for row in reference], atol=1e-4)
+    card = imported.card
+    assert (len(scores), card.status, card.threshold, card.demo) == (999, "shadow", 0.139, False)
+
+
+def test_fetch_gives_the_imported_bundle_and_checks_what_it_got(shared, imported, tmp_path):
+    handler = partial(SimpleHTTPRequestHandler, directory=shared / "models/pd")
+    with HTTPServer(("127.0.0.1", 0), handler) as mirror:
+        threading.Thread(target=mirror.serve_forever, daemon=True).start()
+        fetch = ["models", "fetch", "pd", "--models", tmp_path, "--url"]
+        url = f"http://127.0.0.1:{mirror.server_port}"
+        assert "checksum" in cli(*fetch, f"{url}/LICENSE", status=2)
+        assert "models import pd FILE" in cli(*fetch, f"{url}/absent", status=2)
+        cli(*fetch, f"{url}/authors-weights.h5")
+        mirror.shutdown()
+    assert [bundle.card for bundle in list_bundles(tmp_path)] == [imported.card]
