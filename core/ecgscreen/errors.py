@@ -4,6 +4,9 @@ from enum import StrEnum
 
 from pydantic import ValidationError
 
+# What a parser raises on damage that nobody foresaw. It must not stop the inputs behind it.
+DAMAGE = (ArithmeticError, LookupError, TypeError, ValueError)
+
 
 class Reason(StrEnum):
     """Why an input was rejected. The values are stable."""

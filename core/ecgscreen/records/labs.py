@@ -111,7 +111,7 @@ def _limit(row: Row, name: str) -> float | None:
 
 
 def _is_molar(row: Row, analyte: Analyte) -> bool:
-    unit = re.sub(r"[\s\[\]]", "", (row.text("unit") or "").casefold()).replace("μ", "u")
+    unit = "/".join(map(simplified, (row.text("unit") or "").split("/"))).replace("μ", "u")
     if unit not in (TSH_UNITS if analyte == "tsh" else ("ng/dl", "pmol/l")):
         known = "mIU/L or µIU/mL for TSH" if analyte == "tsh" else "ng/dL or pmol/L for free T4"
         raise InputError(Reason.UNKNOWN_UNIT, f"The unit is unknown: it must be {known}.")

@@ -19,7 +19,7 @@ def _update(row: Row) -> PatientUpdate:
 PATIENTS = Layout(
     required=("patient_id",),
     optional=(
-        *("birth_date", "conditions", "drugs"),
+        *("birth_date", "conditions", "drugs", "sex"),  # No rule uses sex.
         *("deceased", "opted_out", "withdrawn_ecg_ids", "site"),
     ),
     dates=("birth_date",),

@@ -1,9 +1,11 @@
 """One row of a table or one JSON object, read cell by cell."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date, datetime
+from functools import lru_cache
 from typing import Any
 
 from ecgscreen.errors import InputError, Reason
@@ -22,9 +24,10 @@ _FLAGS = {
 }
 
 
+@lru_cache(maxsize=1024)
 def simplified(name: str) -> str:
     """For comparing names, whatever their case, spaces and punctuation."""
-    return re.sub(r"[\W_]", "", name.casefold())
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Delimited text as people save it: any usual separator, title rows, empty rows."""
 
 import csv
-import io
+import logging
 import os
 import re
 from collections.abc import Iterator
@@ -25,7 +25,10 @@ MAX_TITLE_ROWS = 50
 DELIMITERS = ",;\t|"
 
 _DECIMAL_COMMA = re.compile(r"(?<![\d.,])(0,\d+|\d+,(\d\d?|\d{4,}))(?![\d.,])")
+_LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]+")
 _FORCED_TEXT = re.compile(r"""="(.*)"|'(.*)""")
+
+log = logging.getLogger(__name__)
 
 
 def table_rows(source: PathOrBytes, layout: Layout[Any], site: Site) -> Iterator[Row | Reject]:
@@ -36,6 +39,8 @@ def table_rows(source: PathOrBytes, layout: Layout[Any], site: Site) -> Iterator
         site, decimal_comma = table.conventions()
     except (InputError, csv.Error) as error:
         raise SetupError(f"{name}: {error}") from None
+    if table.unused:
+        log.warning("%s: these columns are not used: %s", name, table.unused)
     return (
         Row(f"{name}:{line}", cells, site, decimal_comma)
         if isinstance(cells, dict)
@@ -60,33 +65,39 @@ class _Table:
     def __init__(self, text: str, layout: Layout[Any], site: Site) -> None:
         self.text, self.layout, self.site = text, layout, site
         self.ours = {simplified(site.columns.get(name, name)): name for name in layout.columns}
-        self.delimiter, self.header_line, self.header = self._find_header()
+        self.delimiter, self.header_line, self.titles = self._find_header()
+        self.header = self._named(self.titles)
+        self._check_header()
+        self.unused = [each for each in self.titles if each and simplified(each) not in self.ours]
 
-    def _find_header(self) -> tuple[str, int, list[str | None]]:
-        lines = list(islice(io.StringIO(self.text[: 2**16], newline=""), MAX_TITLE_ROWS)) or [""]
+    def _find_header(self) -> tuple[str, int, list[str]]:
+        """The separator and the line that give the most known columns."""
+        lines = _LINE.findall(self.text[: 2**16])[:MAX_TITLE_ROWS] or [""]
         candidates = [
-            (delimiter, number, self._named(next(csv.reader([line], delimiter=delimiter), [])))
+            (delimiter, number, next(csv.reader([line], delimiter=delimiter), []))
             for number, line in enumerate(lines, 1)
             for delimiter in DELIMITERS
         ]
-        best = max(candidates, key=lambda candidate: len(set(candidate[2]) - {None}))
-        names = list(filter(None, best[2]))
-        needed = [*self.layout.required, *filter(self.site.columns.get, self.layout.optional)]
-        if missing := [self.site.columns.get(n, n) for n in needed if n not in names]:
+        return max(candidates, key=lambda each: len(set(self._named(each[2])) - {None}))
+
+    def _check_header(self) -> None:
+        names, theirs = list(filter(None, self.header)), self.site.columns
+        needed = [*self.layout.required, *filter(theirs.get, self.layout.optional)]
+        missing = [theirs.get(name, name) for name in needed if name not in names]
+        if missing or len(names) == 1:
             raise InputError(
                 Reason.MALFORMED,
-                f"The table has no column {', '.join(missing)}. "
+                f"The table has no column {', '.join(missing or self.layout.optional[:3])}. "
                 "Map other names with --column OURS=YOURS.",
             )
         if twice := sorted({name for name in names if names.count(name) > 1}):
             raise InputError(Reason.AMBIGUOUS, f"The table has two columns {', '.join(twice)}.")
-        return best
 
     def _named(self, cells: list[str]) -> list[str | None]:
         return [self.ours.get(simplified(cell)) for cell in cells]
 
     def records(self) -> Iterator[tuple[int, dict[str, str] | InputError]]:
-        lines = islice(io.StringIO(self.text, newline=""), self.header_line, None)
+        lines = (line[0] for line in islice(_LINE.finditer(self.text), self.header_line, None))
         # Strict, or one stray quote would swallow the rows after it.
         reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, strict=True)
         line = self.header_line + 1
@@ -105,7 +116,7 @@ class _Table:
     def _is_header(self, cells: list[str]) -> bool:
         """Joined exports repeat it."""
         first = self.header.index("patient_id")
-        return self._named(cells[first : first + 1]) == ["patient_id"]
+        return cells[first : first + 1] == [self.titles[first].strip()]
 
     def conventions(self) -> tuple[Site, bool]:
         """The date order and the decimal mark, from cells that can be read only one way."""

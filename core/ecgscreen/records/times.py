@@ -11,6 +11,7 @@ from ecgscreen.records.site import DateOrder
 
 _YEAR_LAST = re.compile(r"(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)")
 _YEAR_FIRST = re.compile(r"\d{4}([./-])\d\d?\1\d\d?(?!\d)|\d{8}")
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?P<clock>[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)?)?")
 _MONTH_NAME = re.compile(r"jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", re.IGNORECASE)
 _COMPACT = re.compile(r"(\d{8})(\d{4}(?:\d\d)?(?:\.\d+)?(?:[+-]\d{4})?)")
 _NAMED_OFFSET = re.compile(r"(?:UTC|GMT)\s*(?=[+-]\d)")
@@ -61,26 +62,34 @@ def read_birth_date(text: str, name: str, order: DateOrder | None) -> date:
 def _parse(text: str, name: str, order: DateOrder | None) -> tuple[date, time | None]:
     if compact := _COMPACT.fullmatch(text):
         text = "T".join(compact.groups())
-    unreadable = InputError(Reason.BAD_VALUE, f"{name} is not a date such as 2024-03-25 14:30.")
+    elif parts := _YEAR_LAST.match(text):
+        text = _year_first(parts, name, order) + text[parts.end() :]
     try:
-        if (
-            _YEAR_FIRST.match(text)
-            and len(text) > 10
-            and text[8 if text[4].isdigit() else 10] in "T "
-        ):
+        if iso := _ISO.fullmatch(text):
             moment = datetime.fromisoformat(text)
-            return moment.date(), moment.timetz()
-    except ValueError:
-        pass  # Not ISO 8601, so it takes the slower way.
-    year_last = _YEAR_LAST.match(text)
-    if len(text) > 64 or not (year_last or _YEAR_FIRST.match(text) or _MONTH_NAME.search(text)):
-        raise unreadable
-    if order is None and needs_order(text):
-        raise InputError(
-            Reason.AMBIGUOUS, f"{name} is ambiguous: day or month first? Set --date-order."
-        )
-    day_first = year_last is not None and (order == "dmy" or (year_last[2] == "." and not order))
+            return moment.date(), moment.timetz() if iso["clock"] else None
+        if len(text) <= 64 and (_YEAR_FIRST.match(text) or _MONTH_NAME.search(text)):
+            return _parse_freely(text, name)
+    except (ValueError, OverflowError):
+        pass
+    raise InputError(Reason.BAD_VALUE, f"{name} is not a date such as 2024-03-25 14:30.")
 
+
+def _year_first(parts: re.Match[str], name: str, order: DateOrder | None) -> str:
+    if order is None and needs_order(parts[0]):
+        detail = f"{name} is ambiguous: day or month first? Set --date-order."
+        raise InputError(Reason.AMBIGUOUS, detail)
+    day, month, year = int(parts[1]), int(parts[3]), int(parts[4])
+    if order == "mdy" or (order is None and month > 12):
+        day, month = month, day
+    if month > 12:
+        raise InputError(Reason.BAD_VALUE, f"{name} has no such month; is the date order right?")
+    if len(parts[4]) == 2:
+        year += 2000 if year < 69 else 1900  # As POSIX reads them.
+    return f"{year:04d}-{month:02d}-{day:02d}"
+
+
+def _parse_freely(text: str, name: str) -> tuple[date, time | None]:
     def zone(abbreviation: str | None, offset: int | None) -> int | None:
         if abbreviation and offset is None:
             detail = f"{name} names its time zone by an abbreviation; give an offset or none."
@@ -89,16 +98,8 @@ def _parse(text: str, name: str, order: DateOrder | None) -> tuple[date, time | 
 
     # dateutil would read GMT+3 as three hours behind.
     text = _NAMED_OFFSET.sub("", text)
-    try:
-        one, other = (
-            parser.parse(text, default=default, dayfirst=day_first, tzinfos=zone)
-            for default in _DEFAULTS
-        )
-        one.utcoffset()
-    except (ValueError, OverflowError):
-        raise unreadable from None
+    one, other = (parser.parse(text, default=default, tzinfos=zone) for default in _DEFAULTS)
+    one.utcoffset()  # Raises for an offset of a day or more.
     if one.date() != other.date():
-        raise unreadable
-    if year_last and order and one.day != int(year_last[1 if day_first else 3]):
-        raise InputError(Reason.AMBIGUOUS, f"{name} is not in the date order {order}.")
+        raise ValueError("part of the date is missing")
     return one.date(), one.timetz() if one.hour == other.hour else None

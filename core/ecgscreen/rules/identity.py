@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import unicodedata
 from datetime import datetime
 
 import numpy as np
@@ -18,7 +19,7 @@ _PLACEHOLDER = re.compile(r"[\W_]*|[0\W]+|[9\W]+|[x\W]+|unknown|unk|none|null|na
 
 def patient_key(patient_id: str | None, authority: str | None = None) -> str | None:
     """The id in the form that is compared. None for an empty or placeholder id."""
-    key = (patient_id or "").strip().casefold()
+    key = unicodedata.normalize("NFKC", patient_id or "").strip().casefold()
     if len(key) > MAX_ID_LENGTH:
         raise InputError(Reason.TOO_LARGE, f"The patient id is over {MAX_ID_LENGTH} characters.")
     if _PLACEHOLDER.fullmatch(key):

@@ -59,6 +59,7 @@ def dated(first, second):
 AS_SAVED = {
     "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
     "quoted decimal commas": CLEAN.replace("<0.03", '"<0,03"').replace("2.125", '"2,125"'),
+    "full-width letters": CLEAN.replace("TSH", "\uff34\uff33\uff28"),
     "tabs": CLEAN.replace(",", "\t"),
     "pipes": CLEAN.replace(",", "|"),
     "spaces": CLEAN.replace(",", " , "),
@@ -188,6 +189,11 @@ def test_patients():
         "a",
         "b",
     )
+
+
+def test_a_patient_table_with_no_known_detail_is_refused():
+    with pytest.raises(EcgScreenError, match="no column birth_date"):
+        table_rows(b"patient_id,DOB\n7,1960-03-25\n", PATIENTS, Site(UTC))
 
 
 cells = st.text("0123456789-/.,:+ <>eETZMar²\0", max_size=22) | st.text(max_size=8) | st.floats()
