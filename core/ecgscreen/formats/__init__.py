@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from ecgscreen.ecg import Ecg
-from ecgscreen.errors import InputError, Reason
+from ecgscreen.errors import DAMAGE, InputError, Reason
 from ecgscreen.files import PathOrBytes, load
 from ecgscreen.formats import dicom, muse, philips, wfdb, xml
 from ecgscreen.formats.leads import MAX_FILE_BYTES
@@ -19,6 +19,15 @@ def read(source: PathOrBytes) -> Ecg:
     if path and path.name:
         path = wfdb.header_for(path)
     data = load(path or source, MAX_FILE_BYTES)
+    try:
+        return _read(data, path)
+    except DAMAGE as error:
+        raise InputError(
+            Reason.MALFORMED, f"The file is damaged ({type(error).__name__})."
+        ) from None
+
+
+def _read(data: bytes, path: Path | None) -> Ecg:
     if not data:
         raise InputError(Reason.TRUNCATED, "The file is empty.")
     if dicom.recognises(data):
@@ -28,5 +37,5 @@ def read(source: PathOrBytes) -> Ecg:
         if reader := XML_READERS.get(xml.local_name(root)):
             return reader(root)
     elif wfdb.recognises(data):
-        return wfdb.read(path)
+        return wfdb.read(path, data)
     raise InputError(Reason.UNKNOWN_FORMAT, f"The format is unknown: it is not {KNOWN}.")

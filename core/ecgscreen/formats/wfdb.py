@@ -34,11 +34,11 @@ def header_for(path: Path) -> Path:
         return path  # Opening it reports the cause.
 
 
-def read(header: Path | None) -> Ecg:
+def read(header: Path | None, data: bytes) -> Ecg:
     if header is None or header.suffix != ".hea":
         detail = "A WFDB record is several files; read it by the path of its .hea header."
         raise InputError(Reason.UNSUPPORTED, detail)
-    record = _load(header)
+    record = _load(header, data)
     comments = {
         name.strip(" <>").casefold(): value.strip()
         for name, _, value in (comment.partition(":") for comment in record.comments)
@@ -60,30 +60,42 @@ def read(header: Path | None) -> Ecg:
     )
 
 
-def _load(header: Path) -> Any:
+def _load(header: Path, data: bytes) -> Any:
     import wfdb  # Slow to import: it brings pandas.
 
+    # Parsing a header is most of wfdb's time, so the sizes are checked without it.
+    lines = [line.split() for line in data.decode("ascii", "replace").splitlines()]
+    title, *names = (words[0] for words in lines if words and not words[0].startswith("#"))
+    if "/" in title:
+        raise InputError(Reason.UNSUPPORTED, "A WFDB record in several segments is not supported.")
+    sizes = [_size(header.parent / name) for name in set(names)]
+    check_size(sum(filter(None, sizes)), leads.MAX_FILE_BYTES)
     name = str(header.absolute().with_suffix(""))
     try:
-        layout = wfdb.rdheader(name)
-        files = {header.parent / file for file in layout.file_name}
-        complete = len(layout.file_name) == layout.n_sig
+        record = wfdb.rdrecord(name, physical=False)
     except Exception:  # noqa: BLE001 (wfdb raises many kinds, and bare Exception)
-        complete = False
-    if not complete:
-        raise InputError(Reason.MALFORMED, "The WFDB header is malformed or has several segments.")
-    if not all(file.is_file() for file in files):
-        raise InputError(
-            Reason.NO_WAVEFORM, "The record has no waveform: a signal file is missing."
-        )
-    check_size(sum(file.stat().st_size for file in files), leads.MAX_FILE_BYTES)
-    leads.check_length(layout.sig_len or 0)
-    if any(samples != 1 for samples in layout.samps_per_frame):
-        raise InputError(Reason.UNSUPPORTED, "WFDB signals at several rates are not supported.")
-    try:
-        return wfdb.rdrecord(name, physical=False)
-    except Exception:  # noqa: BLE001
+        try:
+            layout = wfdb.rdheader(name)
+            parses = len(layout.file_name) == layout.n_sig
+        except Exception:  # noqa: BLE001
+            parses = False
+        if not parses:
+            raise InputError(Reason.MALFORMED, "The WFDB header is malformed.") from None
+        if None in sizes:
+            detail = "The record has no waveform: a signal file is missing."
+            raise InputError(Reason.NO_WAVEFORM, detail) from None
         raise InputError(Reason.TRUNCATED, "A WFDB signal file is truncated or damaged.") from None
+    if record.d_signal is None or set(record.samps_per_frame) != {1}:
+        detail = "A WFDB record must have samples, all at one rate."
+        raise InputError(Reason.UNSUPPORTED, detail)
+    return record
+
+
+def _size(file: Path) -> int | None:
+    try:
+        return file.stat().st_size
+    except (OSError, ValueError):
+        return None
 
 
 def _channel(lead: str, record: Any, index: int, missing: Any) -> leads.Channel:

@@ -226,6 +226,16 @@ class TestWfdb:
         counts = {lead: row + index for index, (lead, row) in enumerate(EIGHT.items())}
         assert_reads_right(wfdb_record(tmp_path, counts, **fields))
 
+    @pytest.mark.filterwarnings("ignore::RuntimeWarning")
+    @given(st.lists(st.tuples(st.integers(0, 150), st.sampled_from("\n\0 019-e./x#(")), max_size=3))
+    def test_a_damaged_header_never_crashes(self, tmp_path, damage):
+        header = wfdb_record(tmp_path, EIGHT)
+        text = list(header.read_text())
+        for at, character in damage:
+            text[at] = character
+        header.write_text("".join(text))
+        assert isinstance(prepare(header, Envelope("test"), Site(UTC)), Recording | Reject)
+
     def test_damaged_short_and_missing_signal(self, tmp_path):
         header = wfdb_record(tmp_path, EIGHT)
         signal = header.with_suffix(".dat")
