@@ -58,6 +58,7 @@ class Engine:
         core = openvino.Core()
         model = core.read_model(self._folder / MODEL_FILE)
         model.reshape([1, 12, 5000])
+        _pool_instead_of_reducing(model)
         settings = {
             "INFERENCE_PRECISION_HINT": precision,
             "PERFORMANCE_HINT": self._hint,
@@ -76,6 +77,18 @@ class Engine:
         if not expected.std() >= MIN_SCORE_SD:
             return False
         return bool(np.abs(self.run(microvolts)["score"][:, 0] - expected).max() < MAX_SCORE_CHANGE)
+
+
+def _pool_instead_of_reducing(model: Any) -> None:
+    """A mean over time makes OpenVINO transpose the whole tensor first; a pool does not."""
+    for node in model.get_ops():
+        if node.get_type_name() != "ReduceMean":
+            continue
+        given = node.input_value(0)
+        shape, reduced = list(given.shape), list(node.output(0).shape)
+        if len(shape) == 3 and reduced == [*shape[:2], 1]:
+            pool = openvino.opset13.avg_pool(given, [1], [0], [0], shape[2:], exclude_pad=True)
+            openvino.utils.replace_node(node, pool)
 
 
 def _collect(request: Any, place: tuple[dict[str, Floats], int]) -> None:

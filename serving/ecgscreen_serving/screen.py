@@ -1,7 +1,7 @@
 """The whole service on files, with no servers: the same readers, models and rules."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -14,7 +14,10 @@ from ecgscreen.records.batch import Batch
 from ecgscreen.records.recording import Envelope
 from ecgscreen.records.site import Site
 from ecgscreen.rules.decide import decide
+from ecgscreen.rules.eligibility import birth_dates, doubt_about
+from ecgscreen.rules.pairing import paired_tsh
 from ecgscreen.rules.policy import Policy
+from ecgscreen.rules.results import Results
 from ecgscreen.rules.timeline import Published, Timeline
 from ecgscreen_serving.embedded import EmbeddedScorer
 
@@ -33,6 +36,7 @@ class Screening:
     as_of: datetime | None = None
     events: Published = field(default_factory=Published)
     skipped: Counter[str] = field(default_factory=Counter)
+    unpaired: Counter[str] = field(default_factory=Counter)
 
     def write(self, out: Path) -> None:
         for name, file_name in OUTPUT_FILES.items():
@@ -69,7 +73,17 @@ def screen(
     for timeline in _timelines(facts, screening):
         for event in decide(timeline, Published(), policy, screening.as_of):
             screening.events.record(event)
+        screening.unpaired.update(_why_unpaired(timeline, policy))
     return screening
+
+
+def _why_unpaired(timeline: Timeline, policy: Policy) -> Iterator[str]:
+    results = Results(timeline.results)
+    for ecg in timeline.ecgs.values():
+        if doubt := doubt_about(ecg, timeline, birth_dates(ecg, timeline, results, policy)):
+            yield doubt
+        elif ecg.acquired_at and not paired_tsh(results, ecg.acquired_at, policy):
+            yield "no_tsh_in_window"
 
 
 def _known_at(fact: Fact) -> datetime | None:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import tzinfo
 
-from ecgscreen.events.outputs import Alert, Score
+from ecgscreen.events.outputs import Alert
 from ecgscreen_serving.screen import Screening
 
 MAX_ALERTS_SHOWN = 12
@@ -18,24 +18,14 @@ def _counts(names: Iterable[str | None]) -> str:
 
 def summarise(screening: Screening, zone: tzinfo) -> Iterator[str]:
     events = screening.events
-    ecgs = {score.ecg_id: score for score in events.scores.values()}
-    paired = {pair.ecg_id for pair in events.pairs.values()}
-    doubted = {r.ecg_id for r in events.rejects.values() if r.reason == "birth_date_mismatch"}
-
-    def why_unpaired(score: Score) -> str:
-        if score.ecg_id in doubted:
-            return "birth_date_mismatch"
-        if score.patient_key is None:
-            return "no_patient_id"
-        return "no_tsh_in_window" if score.acquired_at else "no_acquisition_time"
-
+    ecgs = {score.ecg_id for score in events.scores.values()}
     as_of = screening.as_of and f", as of {screening.as_of.astimezone(zone):%Y-%m-%d %H:%M %Z}"
     lines = {
         "ECGs scored": f"{len(ecgs)}{as_of or ''}",
         "Rejected": _counts(reject.reason for reject in events.rejects.values()),
         "Skipped": _counts(screening.skipped.elements()),
         "Paired": _counts(pair.label for pair in events.pairs.values()),
-        "Not paired": _counts(why_unpaired(s) for id, s in ecgs.items() if id not in paired),
+        "Not paired": _counts(screening.unpaired.elements()),
     }
     for model in sorted({score.model for score in events.scores.values()}):
         alerts = (alert for alert in events.alerts.values() if alert.model == model)

@@ -1,5 +1,6 @@
 """The topics, and how they must be configured."""
 
+import asyncio
 from dataclasses import dataclass
 
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
@@ -24,6 +25,7 @@ MAX_RECORD_BYTES = MAX_FILE_BYTES + MIB
 RETENTION_MS = 45 * 24 * 3600 * 1000
 # Each lab partition ticks on each partition of the log for good, so there are few.
 INTAKE_PARTITIONS = 2
+VISIBLE_TIMEOUT_S = 30
 
 
 @dataclass(frozen=True)
@@ -57,13 +59,17 @@ async def create_topics(
         response = await admin.create_topics(
             [_specification(cluster, topic, partitions, replicas) for topic in ALL]
         )
-    except KafkaError as error:
+        for topic, code, message in response.topic_errors:
+            if for_code(code) not in (NoError, TopicAlreadyExistsError):
+                raise SetupError(f"Kafka refused to create {topic}: {message}")
+        # Brokers learn of a topic a moment after the controller has answered.
+        async with asyncio.timeout(VISIBLE_TIMEOUT_S):
+            while not {cluster.prefix + topic for topic in ALL} <= set(await admin.list_topics()):
+                await asyncio.sleep(0.1)
+    except (KafkaError, TimeoutError) as error:
         raise SetupError(f"Kafka at {cluster.bootstrap} cannot be used: {error}") from None
     finally:
         await admin.close()
-    for topic, code, message in response.topic_errors:
-        if for_code(code) not in (NoError, TopicAlreadyExistsError):
-            raise SetupError(f"Kafka refused to create {topic}: {message}")
     return [topic for topic, code, _ in response.topic_errors if for_code(code) is NoError]
 
 

@@ -29,7 +29,7 @@ def stack(tmp_path_factory, bundles):
         yield servers
     finally:
         for daemon in servers.daemons:
-            daemon.stop(abruptly=True)
+            daemon.stop(abruptly=daemon is servers.kafka)
 
 
 @pytest.fixture

@@ -57,7 +57,9 @@ class Daemon:
         deadline = time.monotonic() + START_TIMEOUT_S
         while not is_listening(self.port):
             if self.process() is None or time.monotonic() > deadline:
-                raise SetupError(f"{self.name} did not start. See {self.folder / 'log'}.")
+                log = self.folder / "log"
+                last_words = log.read_text(errors="replace")[-2000:]
+                raise SetupError(f"{self.name} did not start. {log} ends:\n{last_words}")
             time.sleep(0.1)
 
     def stop(self, abruptly: bool = False) -> None:
