@@ -1,0 +1,63 @@
+"""Prints every timing of one run."""
+
+import multiprocessing
+import os
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import click
+
+from benchmarks import scoring
+from benchmarks.timing import ecgscreen
+
+PARTS = ("scoring", "readers", "commands")
+SCORED_FILES = 48
+
+
+def _cpu() -> str:
+    from ecgscreen_serving.engine import cpu_has_bfloat16, openvino  # type: ignore[attr-defined]
+
+    name = openvino.Core().get_property("CPU", "FULL_DEVICE_NAME").strip()
+    return f"{name}, {os.cpu_count()} cores, {'with' if cpu_has_bfloat16() else 'no'} bfloat16"
+
+
+def _scoring(scratch: Path, data: Path) -> None:
+    files = sorted(data.glob("vendor-files/muse/v9*")) + sorted(data.glob("vendor-files/philips/*"))
+    files += sorted(data.glob("chapman-shaoxing/records/*.hea"))
+    kind = "real" if files else "simulated"
+    if not files:
+        ecgscreen("simulate", "--out", scratch / "ecgs", "--ecgs", SCORED_FILES)
+        files = sorted(scratch.glob("ecgs/*/*.dcm"))
+    ecgscreen("models", "init", "ht", "--size", "published", "--models", scratch / "models")
+    print(f"File to score, published HT, {kind} ECGs (ours, ONNX Runtime, ratio)", flush=True)
+    for one_core in (True, False) if hasattr(os, "sched_setaffinity") else (False,):
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            pool.submit(
+                scoring.compare, scratch / "models", files[:SCORED_FILES], one_core
+            ).result()
+
+
+@click.command()
+@click.argument("parts", nargs=-1, type=click.Choice(PARTS))
+@click.option("--data", type=Path, default=Path("../shared/data"), help="Folder of real ECGs.")
+def main(parts: tuple[str, ...], data: Path) -> None:
+    from benchmarks import commands, readers
+
+    parts = parts or PARTS
+    print(f"CPU: {_cpu()}", flush=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        if "scoring" in parts:
+            _scoring(Path(scratch), data)
+        if "readers" in parts and data.is_dir():
+            print("Reading a real file (ours, ecgdatakit, ratio)")
+            readers.compare(data / "vendor-files")
+        elif "readers" in parts:
+            print(f"The readers were not timed: there are no real files in {data}.")
+        if "commands" in parts:
+            print("Commands, start-up included, on simulated ECGs with the demo models", flush=True)
+            commands.measure(Path(scratch), sizes=(1_000, 10_000))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,29 @@
+"""Each reader against ecgdatakit, and the gate."""
+
+from pathlib import Path
+
+from ecgdatakit import FileParser
+
+import ecgscreen
+from benchmarks.timing import report, side_by_side
+from ecgscreen.signal.quality import check_quality
+
+PATTERNS = ("philips/*.xml", "muse/*.xml", "dicom/*.dcm", "wfdb/*.hea")
+
+
+def compare(vendor_files: Path) -> None:
+    for pattern in PATTERNS:
+        _compare_files(sorted(vendor_files.glob(pattern)))
+    ecgs = [ecgscreen.read(file) for each in PATTERNS for file in vendor_files.glob(each)]
+    (seconds,) = side_by_side(lambda: list(map(check_quality, ecgs)), rounds=15)
+    print(f"  {'quality gate':<44}{seconds / len(ecgs) * 1000:8.1f} ms")
+
+
+def _compare_files(files: list[Path]) -> None:
+    parser = FileParser()
+    seconds = side_by_side(
+        lambda: [ecgscreen.read(file) for file in files],
+        lambda: [parser.parse(file) for file in files],
+        rounds=15,
+    )
+    report(f"{files[0].parent.name}, {len(files)} files", *(s / len(files) for s in seconds))
