@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable
 from typing import Literal, TypeVar
 
-from aiokafka.errors import KafkaError
+from aiokafka.errors import BrokerResponseError, KafkaError
 from redis import RedisError
 
 from ecgscreen_serving.triton_client import TritonUnavailableError
@@ -35,28 +35,30 @@ class Outages:
 
     async def wait_out(self, service: Service, call: Callable[[], Awaitable[T]]) -> T:
         """Repeats `call`, which must be safe to repeat, until it works."""
+        waiting, wait_s = False, FIRST_WAIT_S
         try:
-            return await call()
-        except _FAILURES[service] as error:
-            if not self._waiting[service]:
-                # Only our own message is known to quote no key or value.
-                cause = error if service == "triton" else type(error).__name__
-                log.warning("Waiting for %s: %s", service, cause)
-        self._count(service, +1)
-        try:
-            wait_s = FIRST_WAIT_S
             while True:
-                await asyncio.sleep(wait_s)
                 try:
-                    result = await call()
-                except _FAILURES[service]:
-                    wait_s = min(2 * wait_s, LONGEST_WAIT_S)
-                else:
-                    log.info("%s answers again.", service)
-                    return result
+                    return await call()
+                except _FAILURES[service] as error:
+                    # After a final refusal an idempotent producer may never send again.
+                    if isinstance(error, BrokerResponseError) and not error.retriable:
+                        raise
+                    if not self._waiting[service]:
+                        # Only our own message is known to quote no key or value.
+                        cause = error if service == "triton" else type(error).__name__
+                        log.warning("Waiting for %s: %s", service, cause)
+                if not waiting:
+                    waiting = True
+                    self._count(service, +1)
+                await asyncio.sleep(wait_s)
+                wait_s = min(2 * wait_s, LONGEST_WAIT_S)
         finally:
-            self._count(service, -1)
+            if waiting:
+                self._count(service, -1)
 
     def _count(self, service: Service, change: int) -> None:
         self._waiting[service] += change
         metrics.OUTAGE.labels(service).set(self._waiting[service] > 0)
+        if not self._waiting[service]:
+            log.info("No longer waiting for %s.", service)
