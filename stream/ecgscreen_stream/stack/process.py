@@ -24,13 +24,17 @@ def is_listening(port: int) -> bool:
         return probe.connect_ex((HOST, port)) == 0
 
 
-@dataclass(frozen=True)
+@dataclass
 class Daemon:
     name: str
     port: int
     folder: Path
+    _child: subprocess.Popen[bytes] | None = None
 
     def process(self) -> psutil.Process | None:
+        # Java's launcher starts itself again, and for that instant fails the checks below.
+        if self._child and self._child.poll() is None:
+            return psutil.Process(self._child.pid)
         with suppress(FileNotFoundError, ValueError, psutil.Error):
             process = psutil.Process(int((self.folder / "pid").read_text()))
             # A process id is used again; the working folder shows that this one is ours.
@@ -42,7 +46,7 @@ class Daemon:
         if is_listening(self.port):
             raise SetupError(f"Port {self.port} is taken. Give another --{self.name}-port.")
         with (self.folder / "log").open("ab") as log:
-            process = subprocess.Popen(
+            self._child = subprocess.Popen(
                 command,
                 cwd=self.folder,
                 env={**os.environ, **(environment or {})},
@@ -51,7 +55,7 @@ class Daemon:
                 stderr=log,
                 start_new_session=True,
             )
-        (self.folder / "pid").write_text(str(process.pid))
+        (self.folder / "pid").write_text(str(self._child.pid))
 
     def wait_until_listening(self) -> None:
         deadline = time.monotonic() + START_TIMEOUT_S
