@@ -12,7 +12,7 @@ from aiokafka.errors import KafkaError
 from tqdm import tqdm
 
 from ecgscreen import read
-from ecgscreen.errors import InputError, SetupError
+from ecgscreen.errors import DAMAGE, InputError, Reason, SetupError
 from ecgscreen.events.facts import PatientFact
 from ecgscreen.events.outputs import Reject
 from ecgscreen.files import load, name_of
@@ -80,6 +80,9 @@ def _recording(file: Path) -> Message | Reject:
         return Message(topics.RECORDINGS, to_dicom(read(file)) if wfdb.recognises(data) else data)
     except InputError as error:
         return Reject.of(name_of(file), error)
+    except DAMAGE:
+        detail = "The record's header has a field that DICOM cannot hold."
+        return Reject.of(name_of(file), InputError(Reason.UNSUPPORTED, detail))
 
 
 async def publish(

@@ -54,7 +54,7 @@ def read(header: Path | None, data: bytes) -> Ecg:
         record.fs,
         "wfdb",
         patient_id=next(filter(None, map(comments.get, _PATIENT_COMMENTS)), None),
-        acquired_at=record.base_datetime or day,
+        acquired_at=record.base_datetime.replace(microsecond=0) if record.base_datetime else day,
         date_only=record.base_datetime is None and day is not None,
         age_years=fields.age_years(comments.get("age"), "years"),
     )
