@@ -16,10 +16,8 @@ def read(root: xml.Element) -> Ecg:
     exponent = fields.number(xml.text(rhythm, "SampleExponent"), "SampleExponent", 0)
     stored = [_children(element) for element in rhythm.iterfind("{*}LeadData")]
     named = [(lead, data) for data in stored if (lead := leads.standard_name(data.get("LeadID")))]
-    if (
-        len({fields.number(data.get("LeadTimeOffset"), "LeadTimeOffset", 0) for _, data in named})
-        > 1
-    ):
+    starts = {fields.number(data.get("LeadTimeOffset"), "LeadTimeOffset", 0) for _, data in named}
+    if len(starts) > 1:
         raise leads.leads_in_turn()
     patient = _children(xml.find(root, "PatientDemographics"))
     test = _children(xml.find(root, "TestDemographics"))

@@ -14,6 +14,7 @@ from ecgscreen.records.site import Site
 
 EMPTY = {"", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n"}
 MAX_LIST_CHARACTERS = 40_000
+MAX_NAME_LENGTH = 200
 
 _NUMBER = re.compile(r"\+?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d{1,2})?", re.IGNORECASE | re.ASCII)
 _MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
@@ -24,9 +25,14 @@ _FLAGS = {
 }
 
 
-@lru_cache(maxsize=1024)
 def simplified(name: str) -> str:
     """For comparing names, whatever their case, spaces and punctuation."""
+    # Longer text is no name of ours, and must not sit in the cache.
+    return _simplified(name) if len(name) <= MAX_NAME_LENGTH else name
+
+
+@lru_cache(maxsize=1024)
+def _simplified(name: str) -> str:
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
 
 
