@@ -143,7 +143,7 @@ def test_kill_9_in_mid_flow_loses_nothing(service, tmp_path):
     first.process.send_signal(signal.SIGSTOP)
     service.publish(*inputs_of(hospital)[:3])
     first.process.send_signal(signal.SIGCONT)
-    eventually(lambda: first.metric("records_total", topic=topics.RECORDINGS) >= 32)
+    eventually(lambda: first.metric("scores_total") >= 32)
     first.process.kill()
     assert 0 < len(service.events()["scores"]) < len(expected["scores"])
     service.start_worker()
