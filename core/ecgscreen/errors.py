@@ -1,5 +1,7 @@
 """Errors for bad input. Messages name the cause and never quote a name or a record number."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import StrEnum
 
 from pydantic import ValidationError
@@ -56,6 +58,15 @@ class InputError(EcgScreenError):
 
 class SetupError(EcgScreenError):
     """A setting, a model or a whole table is unusable, so the job cannot start."""
+
+
+@contextmanager
+def rejecting_damage(what: str) -> Iterator[None]:
+    try:
+        yield
+    except DAMAGE as error:
+        detail = f"The {what} is damaged ({type(error).__name__})."
+        raise InputError(Reason.MALFORMED, detail) from None
 
 
 def explain(error: ValidationError) -> str:

@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from ecgscreen.events.base import Frozen, ModelName, ModelStatus
 from ecgscreen.events.facts import ModelScore
+from ecgscreen_serving.engine import ReducedPrecision
 
 
 class Description(Frozen):
@@ -17,7 +18,7 @@ class Description(Frozen):
     status: ModelStatus = "shadow"
     demo: bool
     """Untrained, or has seen simulated ECGs."""
-    reduced_precision: Literal["never", "checked", "unchecked"] = "never"
+    reduced_precision: ReducedPrecision = "never"
     training_data: str
     limits: tuple[str, ...]
 

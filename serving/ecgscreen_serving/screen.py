@@ -9,13 +9,12 @@ from pathlib import Path
 from tqdm import tqdm
 
 from ecgscreen.events.facts import Fact, LabResult, PatientUpdate, ScoredEcg
-from ecgscreen.events.outputs import Reject
+from ecgscreen.events.outputs import Output, Pair, Reject
 from ecgscreen.records.batch import Batch
 from ecgscreen.records.recording import Envelope
 from ecgscreen.records.site import Site
 from ecgscreen.rules.decide import decide
 from ecgscreen.rules.eligibility import birth_dates, doubt_about
-from ecgscreen.rules.pairing import paired_tsh
 from ecgscreen.rules.policy import Policy
 from ecgscreen.rules.results import Results
 from ecgscreen.rules.timeline import Published, Timeline
@@ -71,19 +70,20 @@ def screen(
             progress.update(count)
     screening.as_of = as_of or max(filter(None, map(_known_at, facts)), default=None)
     for timeline in _timelines(facts, screening):
-        for event in decide(timeline, Published(), policy, screening.as_of):
+        events = decide(timeline, Published(), policy, screening.as_of)
+        for event in events:
             screening.events.record(event)
-        screening.unpaired.update(_why_unpaired(timeline, policy))
+        screening.unpaired.update(_why_unpaired(timeline, events, policy))
     return screening
 
 
-def _why_unpaired(timeline: Timeline, policy: Policy) -> Iterator[str]:
+def _why_unpaired(timeline: Timeline, events: list[Output], policy: Policy) -> Iterator[str]:
+    paired = {event.ecg_id for event in events if isinstance(event, Pair)}
     results = Results(timeline.results)
     for ecg in timeline.ecgs.values():
-        if doubt := doubt_about(ecg, timeline, birth_dates(ecg, timeline, results, policy)):
-            yield doubt
-        elif ecg.acquired_at and not paired_tsh(results, ecg.acquired_at, policy):
-            yield "no_tsh_in_window"
+        if ecg.ecg_id not in paired:
+            born = birth_dates(ecg, timeline, results, policy)
+            yield doubt_about(ecg, timeline, born) or "no_tsh_in_window"
 
 
 def _known_at(fact: Fact) -> datetime | None:

@@ -47,9 +47,7 @@ def _alert_table(alerts: list[Alert]) -> Iterator[str]:
     for alert in sorted(alerts, key=lambda alert: (alert.model, alert.state, -alert.score)):
         if len(alerts) <= MAX_ALERTS_SHOWN or shown[alert.model, alert.state] < per_state:
             shown[alert.model, alert.state] += 1
-            tsh = "" if alert.tsh is None else f"{alert.tsh_comparator or ''}{alert.tsh:g}"
-            ft4 = "" if alert.ft4 is None else f"{alert.ft4_comparator or ''}{alert.ft4:.2f}"
             row = f"{alert.alert_id[:8]:<10}{alert.model:<7}{alert.score:<7.3f}{alert.state:<12}"
-            yield f"{row}{tsh:<7}{ft4}".rstrip()
+            yield f"{row}{alert.tsh_text:<7}{alert.ft4_text}".rstrip()
     if hidden := len(alerts) - shown.total():
         yield f"and {hidden} more"

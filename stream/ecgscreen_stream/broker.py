@@ -100,11 +100,7 @@ class Broker:
         """Returns once the broker has confirmed them all."""
         confirmations = []
         for event in events:
-            topic, key = (
-                (topics.EVENTS, event.filed_under)
-                if isinstance(event, Fact)
-                else topics.topic_and_key(event)
-            )
+            topic, key = topics.topic_and_key(event)
             value = event.model_dump_json().encode()
             confirmations.append(await self.enqueue(topic, value, key=key.encode()))
         await asyncio.gather(*confirmations)

@@ -99,16 +99,11 @@ class Agent:
         owned = [tp.partition for tp in self.app.consumer.assignment() if tp.topic == self._name]
         committed = await self._broker.committed(self.app.conf.id, self.topic)
         extents = await self._broker.extents(self.topic, owned)
-        return {
-            partition: max(
-                0,
-                held.stop
-                - max(
-                    held.start, committed.get(partition, 0), self._next_offsets.get(partition, 0)
-                ),
-            )
-            for partition, held in extents.items()
-        }
+        lags = {}
+        for partition, held in extents.items():
+            finished = max(committed.get(partition, 0), self._next_offsets.get(partition, 0))
+            lags[partition] = max(0, held.stop - max(held.start, finished))
+        return lags
 
     async def _consume(self, stream: Any) -> None:
         async for events in stream.noack_take(self._batch_size, within=BATCH_WAIT_S):

@@ -58,9 +58,8 @@ class Decider:
             fresh = [record for record in records if record.offset >= head.next_offset]
             if not fresh:
                 return
-            if [record.offset for record in fresh] != [
-                *range(head.next_offset, fresh[-1].offset + 1)
-            ]:
+            unbroken = range(head.next_offset, fresh[-1].offset + 1)
+            if len(fresh) != len(unbroken) or [each.offset for each in fresh] != list(unbroken):
                 fresh = await self._read(partition, head.next_offset)
                 metrics.REPLAYED.inc(len(fresh))
             saved = await self._apply(partition, head, fresh)

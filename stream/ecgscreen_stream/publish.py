@@ -5,6 +5,7 @@ import json
 from collections import Counter, deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -52,9 +53,7 @@ def messages(
     for paths, layout, topic in tables:
         batch = read_tables(paths, _as_messages(layout, topic), site)
         rows += [*batch.facts, *batch.rejects]
-    return len(rows) + len(files), (
-        each for part in (rows, map(_recording, files)) for each in part
-    )
+    return len(rows) + len(files), chain(rows, map(_recording, files))
 
 
 def _as_messages(layout: Layout[Any], topic: str) -> Layout[Any]:
@@ -101,8 +100,8 @@ async def publish(
                 outgoing, total=total, desc="Publishing", unit="record", mininterval=1
             ):
                 if isinstance(each, Reject):
-                    value, key = each.model_dump_json().encode(), each.reject_id.encode()
-                    each = Message(topics.REJECTS, value, key)
+                    topic, key = topics.topic_and_key(each)
+                    each = Message(topic, each.model_dump_json().encode(), key.encode())
                 sent = broker.enqueue(
                     each.topic, each.value, key=each.key, headers=headers.get(each.topic)
                 )

@@ -7,6 +7,7 @@ from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from aiokafka.errors import KafkaError, NoError, TopicAlreadyExistsError, for_code
 
 from ecgscreen.errors import SetupError
+from ecgscreen.events.facts import Fact
 from ecgscreen.events.outputs import Alert, Output, Pair, Reject, Score
 from ecgscreen.files import MIB
 from ecgscreen.formats.leads import MAX_FILE_BYTES
@@ -35,7 +36,9 @@ class Cluster:
     """Put before every topic, group and Redis key, so that installations can share servers."""
 
 
-def topic_and_key(event: Output) -> tuple[str, str]:
+def topic_and_key(event: Fact | Output) -> tuple[str, str]:
+    if isinstance(event, Fact):
+        return EVENTS, event.filed_under
     match event:
         case Reject():
             return REJECTS, event.reject_id

@@ -80,6 +80,14 @@ class WithResults(Revised):
     """ng/dL."""
     ft4_comparator: Comparator | None = None
 
+    @property
+    def tsh_text(self) -> str:
+        return "" if self.tsh is None else f"{self.tsh_comparator or ''}{self.tsh:g}"
+
+    @property
+    def ft4_text(self) -> str:
+        return "" if self.ft4 is None else f"{self.ft4_comparator or ''}{self.ft4:.2f}"
+
 
 class Pair(WithResults):
     """An ECG and its nearest TSH. A pair that is undone has `label` null."""

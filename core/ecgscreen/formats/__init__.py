@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from ecgscreen.ecg import Ecg
-from ecgscreen.errors import DAMAGE, InputError, Reason
+from ecgscreen.errors import InputError, Reason, rejecting_damage
 from ecgscreen.files import PathOrBytes, load
 from ecgscreen.formats import dicom, muse, philips, wfdb, xml
 from ecgscreen.formats.leads import MAX_FILE_BYTES
@@ -19,12 +19,8 @@ def read(source: PathOrBytes) -> Ecg:
     if path and path.name:
         path = wfdb.header_for(path)
     data = load(path or source, MAX_FILE_BYTES)
-    try:
+    with rejecting_damage("file"):
         return _read(data, path)
-    except DAMAGE as error:
-        raise InputError(
-            Reason.MALFORMED, f"The file is damaged ({type(error).__name__})."
-        ) from None
 
 
 def _read(data: bytes, path: Path | None) -> Ecg:

@@ -74,21 +74,27 @@ def _load(header: Path, data: bytes) -> Any:
     try:
         record = wfdb.rdrecord(name, physical=False)
     except Exception:  # noqa: BLE001 (wfdb raises many kinds, and bare Exception)
-        try:
-            layout = wfdb.rdheader(name)
-            parses = len(layout.file_name) == layout.n_sig
-        except Exception:  # noqa: BLE001
-            parses = False
-        if not parses:
-            raise InputError(Reason.MALFORMED, "The WFDB header is malformed.") from None
-        if None in sizes:
-            detail = "The record has no waveform: a signal file is missing."
-            raise InputError(Reason.NO_WAVEFORM, detail) from None
-        raise InputError(Reason.TRUNCATED, "A WFDB signal file is truncated or damaged.") from None
+        raise _why_unreadable(name, all_present=None not in sizes) from None
     if record.d_signal is None or set(record.samps_per_frame) != {1}:
         detail = "A WFDB record must have samples, all at one rate."
         raise InputError(Reason.UNSUPPORTED, detail)
     return record
+
+
+def _why_unreadable(name: str, all_present: bool) -> InputError:
+    import wfdb
+
+    try:
+        layout = wfdb.rdheader(name)
+        parses = len(layout.file_name) == layout.n_sig
+    except Exception:  # noqa: BLE001
+        parses = False
+    if not parses:
+        return InputError(Reason.MALFORMED, "The WFDB header is malformed.")
+    if not all_present:
+        detail = "The record has no waveform: a signal file is missing."
+        return InputError(Reason.NO_WAVEFORM, detail)
+    return InputError(Reason.TRUNCATED, "A WFDB signal file is truncated or damaged.")
 
 
 def _size(file: Path) -> int | None:

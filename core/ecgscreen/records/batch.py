@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
-from ecgscreen.errors import DAMAGE, InputError, Reason
+from ecgscreen.errors import InputError, rejecting_damage
 from ecgscreen.events.outputs import Reject
 from ecgscreen.records.row import Row
 
@@ -41,13 +41,10 @@ def read_rows(rows: Iterable[Row | Reject], layout: Layout[F]) -> Batch[F]:
             batch.rejects.append(row)
             continue
         try:
-            fact = layout.read(row)
+            with rejecting_damage("record"):
+                fact = layout.read(row)
         except InputError as error:
             batch.rejects.append(Reject.of(row.source, error))
-            continue
-        except DAMAGE as error:
-            detail = f"The record is damaged ({type(error).__name__})."
-            batch.rejects.append(Reject.of(row.source, InputError(Reason.MALFORMED, detail)))
             continue
         if isinstance(fact, str):
             batch.skipped[fact] += 1

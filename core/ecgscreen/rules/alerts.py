@@ -74,9 +74,9 @@ def _ht_findings(alert: Alert) -> list[str]:
     else:
         verdict = "low" if alert.state == "confirmed" else "high" if alert.tsh_high else "not low"
         which = "An earlier TSH was" if alert.answered_by == "earlier" else "The TSH is"
-        findings = [f"{which} {verdict}: {alert.tsh_comparator or ''}{alert.tsh:g} mIU/L."]
+        findings = [f"{which} {verdict}: {alert.tsh_text} mIU/L."]
     if alert.ft4 is not None:
-        findings.append(f"Free T4: {alert.ft4_comparator or ''}{alert.ft4:.2f} ng/dL.")
+        findings.append(f"Free T4: {alert.ft4_text} ng/dL.")
     if earlier := alert.earlier_tsh:
         days = (alert.acquired_at - earlier.collected_at) / timedelta(days=1)
         value = f"{earlier.comparator or ''}{earlier.value:g}"

@@ -31,8 +31,10 @@ def _program(name: str, purpose: str) -> str:
     return path
 
 
-def _run(*command: str | Path) -> None:
-    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+def run(*command: str | Path, cwd: Path | None = None) -> None:
+    done = subprocess.run(
+        command, cwd=cwd, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    )
     if done.returncode:
         raise ServerUnavailableError(f"{Path(command[0]).name} failed:\n{done.stdout[-2000:]}")
 
@@ -54,7 +56,7 @@ def kafka() -> list[str]:
 
     def install(folder: Path) -> None:
         maven = _program("mvn", "Fetching Kafka")
-        _run(
+        run(
             maven,
             "-q",
             "-B",
@@ -74,7 +76,7 @@ def redis() -> str:
 
     def install(folder: Path) -> None:
         mamba = _program("micromamba", "Without `redis-server`, Redis")
-        _run(mamba, "create", "-qy", "-p", folder, "-c", "conda-forge", "redis-server")
+        run(mamba, "create", "-qy", "-p", folder, "-c", "conda-forge", "redis-server")
 
     return str(_cached("redis", "redis-server", install) / "bin" / "redis-server")
 
@@ -88,8 +90,8 @@ def triton() -> tuple[Path, Path]:
     server = Path("lib", f"python{PYTHON}", "site-packages", "pytriton", "tritonserver")
 
     def install(folder: Path) -> None:
-        _run(sys.executable, "-m", "venv", folder)
-        _run(folder / "bin" / "python", "-m", "pip", "install", "-q", "--no-deps", *packages)
+        run(sys.executable, "-m", "venv", folder)
+        run(folder / "bin" / "python", "-m", "pip", "install", "-q", "--no-deps", *packages)
         stub = folder / server / "python_backend_stubs" / PYTHON / "triton_python_backend_stub"
         if not stub.exists():
             raise ServerUnavailableError(f"This Triton has no backend for Python {PYTHON}.")

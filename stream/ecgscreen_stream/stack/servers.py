@@ -4,7 +4,6 @@ import asyncio
 import json
 import os
 import shutil
-import subprocess
 import sysconfig
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -75,14 +74,7 @@ class Stack:
         self._configure(self.kafka, "kafka.properties")
         if not (self.kafka.folder / "data" / "meta.properties").exists():
             storage = ["kafka.tools.StorageTool", "format", "-t", KAFKA_CLUSTER_ID]
-            done = subprocess.run(
-                [*java, *storage, "-c", "kafka.properties"],
-                cwd=self.kafka.folder,
-                capture_output=True,
-                text=True,
-            )
-            if done.returncode:
-                raise install.ServerUnavailableError(f"Kafka cannot run:\n{done.stderr[-2000:]}")
+            install.run(*java, *storage, "-c", "kafka.properties", cwd=self.kafka.folder)
         self.kafka.start([*java, "kafka.Kafka", "kafka.properties"])
 
     def start_redis(self) -> None:
