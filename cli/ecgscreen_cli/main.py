@@ -6,7 +6,18 @@ from typing import Any
 
 import click
 
-from ecgscreen_cli import inspect, models, screen, simulate, stack, stream
+from ecgscreen_cli import (
+    archive,
+    cohort,
+    evaluate,
+    inspect,
+    models,
+    screen,
+    simulate,
+    stack,
+    stream,
+    train,
+)
 
 
 class CannotStart(click.ClickException):
@@ -52,5 +63,9 @@ for command in (
     stream.worker,
     stream.topics,
     stack.stack,
+    archive.archive,
+    cohort.cohort,
+    train.train,
+    evaluate.evaluate,
 ):
     main.add_command(command)

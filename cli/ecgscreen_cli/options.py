@@ -1,6 +1,6 @@
 """Options that several commands share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 if TYPE_CHECKING:
+    from ecgscreen.records.batch import Layout
     from ecgscreen.records.site import DateOrder, Site
     from ecgscreen.rules.policy import Policy
 
@@ -32,14 +33,54 @@ def together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
 
 
 def _columns(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
-    from ecgscreen.records.labs import LABS
-    from ecgscreen.records.patients import PATIENTS
-
-    known = dict.fromkeys((*LABS.columns, *PATIENTS.columns))
     pairs = dict(each.partition("=")[::2] for each in given)
-    if not all(ours in known and yours for ours, yours in pairs.items()):
-        raise click.BadParameter(f"give OURS=YOURS, where OURS is one of {', '.join(known)}.")
+    if not all(ours and yours for ours, yours in pairs.items()):
+        raise click.BadParameter("give OURS=YOURS.")
     return pairs
+
+
+def _check_columns(given: Mapping[str, str], layouts: "Iterable[Layout[Any]]") -> None:
+    known = dict.fromkeys(name for layout in layouts for name in layout.columns)
+    if unknown := given.keys() - known.keys():
+        raise click.BadParameter(
+            f"the column {', '.join(sorted(unknown))} is unknown. "
+            f"Give OURS=YOURS, where OURS is one of {', '.join(known)}.",
+            param_hint="--column",
+        )
+
+
+columns = option(
+    "--column",
+    "columns",
+    multiple=True,
+    metavar="OURS=YOURS",
+    callback=_columns,
+    help="Your name of a table's column.",
+)
+site_timezone = option(
+    "--timezone", metavar="ZONE", required=True, help="The site's, such as Europe/London."
+)
+models_folder = option("--models", type=FOLDER, required=True, help="Folder of model bundles.")
+prefix = option("--prefix", default="", help="Put before every topic, group and Redis key.")
+archive = option(
+    "--archive",
+    "archive_url",
+    default="archive",
+    help="A folder, or a URL such as s3://bucket/ecg.",
+)
+keyed_archive = together(
+    archive,
+    option("--key-file", type=FILE, required=True, help="From `ecgscreen archive key FILE`."),
+)
+moved_archive = option(
+    "--archive", "archive_url", help="[default: where the cohort was built from]"
+)
+threshold_rule = option(
+    "--threshold",
+    default="flag=5%",
+    metavar="RULE",
+    help="flag=N% of eligible ECGs, youden, f1, sensitivity=N% or specificity=N%.",
+)
 
 
 def timezone(command: F) -> F:
@@ -61,14 +102,7 @@ def inputs(command: F) -> F:
     return together(
         option("--labs", type=FILE, multiple=True, help="Table of lab results."),
         option("--patients", type=FILE, multiple=True, help="Table of patients."),
-        option(
-            "--column",
-            "columns",
-            multiple=True,
-            metavar="OURS=YOURS",
-            callback=_columns,
-            help="Your name of a table's column.",
-        ),
+        columns,
         option("--care-setting", help="Care setting of these ECGs."),
     )(command)
 
@@ -83,7 +117,7 @@ def models(command: F) -> F:
 def kafka(command: F) -> F:
     return together(
         option("--kafka", default="127.0.0.1:9092", help="Bootstrap servers, with commas between."),
-        option("--prefix", default="", help="Put before every topic, group and Redis key."),
+        prefix,
     )(command)
 
 
@@ -93,10 +127,15 @@ def site_and_policy(
     site_name: str | None,
     date_order: "DateOrder | None",
     columns: dict[str, str] | None = None,
+    layouts: "Iterable[Layout[Any]]" = (),
 ) -> "tuple[Site, Policy]":
+    """`layouts` are the command's tables, if not those of labs and patients."""
+    from ecgscreen.records.labs import LABS
+    from ecgscreen.records.patients import PATIENTS
     from ecgscreen.records.site import Site, zone_named
     from ecgscreen.rules.policy import load_policy
 
+    _check_columns(columns or {}, layouts or (LABS, PATIENTS))
     policy = load_policy(policy_file)
     zone = zone_named(timezone)
     return Site(zone, policy.authorities, site_name, date_order, columns or {}), policy

@@ -41,7 +41,7 @@ def screen(
     from ecgscreen_serving import screen as run
     from ecgscreen_serving.bundle import bundles_to_run
     from ecgscreen_serving.embedded import EmbeddedScorer
-    from ecgscreen_serving.inputs import ecg_files, read_tables
+    from ecgscreen_serving.inputs import Inputs, ecg_files, read_tables
     from ecgscreen_serving.summary import summarise
 
     site, policy = options.site_and_policy(**site_options)
@@ -60,7 +60,7 @@ def screen(
         care_setting=care_setting,
     )
     until = options.moment(as_of, "--as-of", site)
-    inputs = run.Inputs(files, read_tables(labs, LABS, site), read_tables(patients, PATIENTS, site))
+    inputs = Inputs(files, read_tables(labs, LABS, site), read_tables(patients, PATIENTS, site))
     out.mkdir(parents=True, exist_ok=True)
     scorer = EmbeddedScorer(bundles, one_at_a_time=len(files) == 1)
     screening = run.screen(inputs, scorer, envelope, site, policy, until)

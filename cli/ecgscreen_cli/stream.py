@@ -47,7 +47,7 @@ def publish(
 
 @click.command()
 @option("--role", type=click.Choice(ROLES), help="Run one app only.  [default: both]")
-@option("--timezone", metavar="ZONE", required=True, help="The site's, such as Europe/London.")
+@options.site_timezone
 @options.models
 @options.site
 @options.kafka
@@ -72,7 +72,7 @@ def worker(
     **site_options: Any,
 ) -> None:
     """Run the Faust apps until SIGTERM."""
-    from ecgscreen_serving.bundle import bundles_to_run
+    from ecgscreen_serving.bundle import DEMO_BUNDLES, bundles_to_run
     from ecgscreen_stream.topics import Cluster
     from ecgscreen_stream.worker import Settings, run_worker
 
@@ -85,6 +85,8 @@ def worker(
             redis_url=redis,
             triton=triton,
             cards=[bundle.card for bundle in bundles],
+            models=models or DEMO_BUNDLES,
+            demo=demo,
             site=site,
             policy=policy,
             http_host=http_host,

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date, datetime
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,7 @@ LEADS = ("I", "II", "III", "aVR", "aVL", "aVF", "V1", "V2", "V3", "V4", "V5", "V
 INDEPENDENT_ROWS = [0, 1, 6, 7, 8, 9, 10, 11]
 
 Samples = NDArray[np.float32]
+Sex = Literal["female", "male"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,6 +31,7 @@ class Ecg:
     """The file gives no time of day, so `acquired_at` is too vague to pair."""
     birth_date: date | None = None
     age_years: float | None = None
+    sex: Sex | None = None
     cart: str | None = None
 
     @property

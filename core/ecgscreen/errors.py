@@ -1,10 +1,14 @@
 """Errors for bad input. Messages name the cause and never quote a name or a record number."""
 
+import codecs
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
+from typing import TypeVar
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
+
+M = TypeVar("M", bound=BaseModel)
 
 # What a parser raises on damage that nobody foresaw. It must not stop the inputs behind it.
 DAMAGE = (ArithmeticError, LookupError, TypeError, ValueError)
@@ -67,6 +71,14 @@ def rejecting_damage(what: str) -> Iterator[None]:
     except DAMAGE as error:
         detail = f"The {what} is damaged ({type(error).__name__})."
         raise InputError(Reason.MALFORMED, detail) from None
+
+
+def parse_stored(kind: type[M], data: bytes, what: str) -> M:
+    """For a JSON file without which the job cannot start."""
+    try:
+        return kind.model_validate_json(data.removeprefix(codecs.BOM_UTF8))
+    except ValidationError as error:
+        raise SetupError(f"{what} is invalid: {explain(error)}.") from None
 
 
 def explain(error: ValidationError) -> str:

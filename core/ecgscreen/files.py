@@ -1,11 +1,13 @@
-"""Takes a path or bytes, within a size limit."""
+"""Reads a path or bytes within a size limit, and writes a file whole."""
 
 import os
+import uuid
 from pathlib import Path
 
 from ecgscreen.errors import InputError, Reason
 
 MIB = 1024 * 1024
+PARTIAL = ".partial"
 PathOrBytes = str | os.PathLike[str] | bytes | bytearray | memoryview
 
 
@@ -27,6 +29,22 @@ def load(source: PathOrBytes, limit: int) -> bytes:
             raise InputError(Reason.UNREADABLE, detail) from None
     check_size(len(data), limit)
     return data
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    """After a crash or a power cut, the file is either the old one or the new one."""
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}{PARTIAL}")
+    with partial.open("wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+    partial.replace(path)
+    if os.name == "posix":
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
 
 
 def name_of(path: Path) -> str:

@@ -18,6 +18,7 @@ def overview(ecg: Ecg) -> dict[str, object]:
         "acquired_at": acquired and acquired.isoformat(),
         "birth_date": ecg.birth_date and ecg.birth_date.isoformat(),
         "age_years": ecg.age_years,
+        "sex": ecg.sex,
         "cart": ecg.cart,
         "sample_rate_hz": ecg.sample_rate_hz,
         "samples": ecg.microvolts.shape[1],

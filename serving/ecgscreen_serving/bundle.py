@@ -2,14 +2,16 @@
 
 import hashlib
 import logging
+import tempfile
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pydantic import ValidationError
-
-from ecgscreen.errors import SetupError, explain
-from ecgscreen_serving.card import Card
+from ecgscreen.errors import SetupError, parse_stored
+from ecgscreen.events.base import derive_id
+from ecgscreen.files import write_whole
+from ecgscreen_serving.card import Card, Description
 from ecgscreen_serving.engine import CHECK_FILE, MODEL_FILE
 
 CARD_FILE = "card.json"
@@ -23,19 +25,39 @@ class Bundle:
     folder: Path
     card: Card
 
+    def save_card(self) -> None:
+        write_whole(self.folder / CARD_FILE, self.card.model_dump_json(indent=2).encode() + b"\n")
+
 
 def checksum(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def open_bundle(folder: Path) -> Bundle:
+def write_bundle(models: Path, description: Description, fill: Callable[[Path], None]) -> Bundle:
+    """`fill` writes all but the card into a folder. A bundle is never overwritten."""
+    models.mkdir(parents=True, exist_ok=True)
+    # Built aside and renamed, so that neither a crash nor a worker finds half a bundle.
+    with tempfile.TemporaryDirectory(dir=models, prefix=".") as scratch:
+        folder = Path(scratch, "bundle")
+        folder.mkdir()
+        fill(folder)
+        sha256 = checksum(folder / MODEL_FILE)
+        # The same weights under a site's other threshold raise other alerts.
+        mark = derive_id(sha256, description.threshold) if description.threshold_rule else sha256
+        card = Card(**dict(description), version=f"{description.size}-{mark[:8]}", sha256=sha256)
+        Bundle(folder, card).save_card()
+        if not (models / card.name).exists():
+            folder.rename(models / card.name)
+    return open_bundle(models / card.name)
+
+
+def open_bundle(folder: Path, card_json: bytes | None = None) -> Bundle:
     try:
-        card = Card.model_validate_json((folder / CARD_FILE).read_text("utf-8-sig"))
+        card_json = card_json or (folder / CARD_FILE).read_bytes()
+        card = parse_stored(Card, card_json, f"The card in {folder}")
         found = checksum(folder / MODEL_FILE)
-    except ValidationError as error:
-        raise SetupError(f"The card in {folder} is invalid: {explain(error)}.") from None
-    except (OSError, UnicodeError) as error:
+    except OSError as error:
         raise SetupError(f"The bundle {folder} cannot be read: {error}") from None
     if found != card.sha256:
         raise SetupError(f"{folder / MODEL_FILE} does not match the checksum on its card.")
@@ -44,12 +66,44 @@ def open_bundle(folder: Path) -> Bundle:
     return Bundle(folder, card)
 
 
-def list_bundles(models: Path) -> list[Bundle]:
-    """The bundles in a folder, which may itself be one."""
+def stored_cards(models: Path) -> dict[Path, bytes]:
+    """As they all were at one moment, though a promotion changes two."""
+
+    def read() -> dict[Path, bytes]:
+        files = [*models.glob(CARD_FILE), *sorted(models.glob(f"[!.]*/{CARD_FILE}"))]
+        return {file.parent: file.read_bytes() for file in files}
+
     if not models.is_dir():
         raise SetupError(f"The models folder {models} does not exist.")
-    cards = [*models.glob(CARD_FILE), *sorted(models.glob(f"[!.]*/{CARD_FILE}"))]
-    return [open_bundle(card.parent) for card in cards]
+    cards = read()
+    while (again := read()) != cards:
+        cards = again
+    return cards
+
+
+def list_bundles(models: Path) -> list[Bundle]:
+    """The bundles in a folder, which may itself be one."""
+    bundles = [open_bundle(*stored) for stored in stored_cards(models).items()]
+    return [
+        replace(bundle, card=bundle.card.model_copy(update={"status": "shadow"}))
+        if any(other.card.supersedes(bundle.card) for other in bundles)
+        else bundle
+        for bundle in bundles
+    ]
+
+
+def bundle_named(bundles: Sequence[Bundle], name: str) -> Bundle:
+    for bundle in bundles:
+        if name in (bundle.card.name, bundle.card.version):
+            return bundle
+    known = ", ".join(bundle.card.name for bundle in bundles) or "none"
+    raise SetupError(f"There is no model {name}. The models are: {known}.")
+
+
+def live_beside(bundles: Sequence[Bundle], card: Card) -> Bundle | None:
+    """The live model that this one would replace."""
+    alike = (each for each in bundles if each.card.slot == card.slot)
+    return next((each for each in alike if each.card.status == "live"), None)
 
 
 def bundles_to_run(models: Path | None, demo: bool) -> list[Bundle]:
@@ -64,7 +118,7 @@ def bundles_to_run(models: Path | None, demo: bool) -> list[Bundle]:
     for bundle in found:
         if bundle not in bundles:
             log.warning("%s is a demo model and does not run without --demo.", bundle.card.name)
-    live = Counter((b.card.model, b.card.demo) for b in bundles if b.card.status == "live")
+    live = Counter(bundle.card.slot for bundle in bundles if bundle.card.status == "live")
     for (model, _), count in live.items():
         if count > 1:
             raise SetupError(f"{models} holds {count} live {model} models; only one may be live.")

@@ -1,12 +1,46 @@
 """What a model is, what it learnt from, and what it may do."""
 
+from collections.abc import Iterator
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from ecgscreen.events.base import Frozen, ModelName, ModelStatus
+from ecgscreen.events.base import Frozen, ModelName, ModelStatus, Moment
 from ecgscreen.events.facts import ModelScore
 from ecgscreen_serving.engine import ReducedPrecision
+
+OWN = "own"
+SCORE_DECIMALS = 6
+
+Screened = Literal["ht", "pd"]
+
+
+class Calibration(Frozen):
+    """score = sigmoid(slope × logit(the network's output) + intercept), inside the ONNX graph."""
+
+    slope: float
+    intercept: float
+
+
+class OperatingPoint(Frozen):
+    """A threshold, and what it did on the data that it was chosen on."""
+
+    rule: str
+    threshold: float
+    sensitivity: float
+    specificity: float
+    flagged: float
+
+
+class StatusChange(Frozen):
+    action: Literal["promote", "rollback"]
+    status: ModelStatus
+    at: Moment
+    by: str
+    reason: str | None = None
+    replaces: str | None = None
+    """The model that was live until this one became so."""
+    evaluation: str | None = None
 
 
 class Description(Frozen):
@@ -21,6 +55,9 @@ class Description(Frozen):
     reduced_precision: ReducedPrecision = "never"
     training_data: str
     limits: tuple[str, ...]
+    threshold_rule: str | None = None
+    operating_points: tuple[OperatingPoint, ...] = ()
+    calibration: Calibration | None = None
 
     @model_validator(mode="after")
     def _precision_is_safe(self) -> Self:
@@ -36,15 +73,49 @@ class Card(Description):
     version: str = Field(pattern=r"^[A-Za-z0-9][\w.-]*$")
     sha256: str = Field(pattern=r"^[0-9a-f]{64}$")
     """Of model.onnx."""
+    history: tuple[StatusChange, ...] = ()
 
     @property
     def name(self) -> str:
         return f"{self.model}-{self.version}"
 
     @property
+    def slot(self) -> tuple[str, bool]:
+        """Of the models that share this, one can be live."""
+        return self.model, self.demo
+
+    @property
+    def triton_model(self) -> str:
+        # Triton wants the same outputs from every version, and a site's own need only `score`.
+        return f"{self.model}_{OWN}" if self.size == OWN else self.model
+
+    @property
     def triton_version(self) -> str:
         """From the checksum, so that a worker can never be answered by other weights."""
         return str(int(self.sha256[:12], 16) + 1)
+
+    def lines(self) -> Iterator[str]:
+        marks = f"{self.status}, demo" if self.demo else self.status
+        rule = f" ({self.threshold_rule})" if self.threshold_rule else ""
+        yield f"{self.name}  {marks}  threshold {self.threshold:g}{rule}"
+        yield f"Training data: {self.training_data}"
+        yield from self.limits
+        for point in self.operating_points:
+            yield (
+                f"{point.rule:<16} threshold {point.threshold:<9g} flags {point.flagged:>6.1%}  "
+                f"sensitivity {point.sensitivity:>6.1%}  specificity {point.specificity:>6.1%}"
+            )
+        for change in self.history:
+            why = f": {change.reason}" if change.reason else ""
+            when = f"{change.at:%Y-%m-%d %H:%M} UTC"
+            yield f"{when}, {change.status} by {change.by} ({change.action}){why}"
+
+    def supersedes(self, other: Self) -> bool:
+        """For the moment between the two cards of a promotion, and for a crash in it."""
+        if not self.history or self.status != "live":
+            return False
+        change = self.history[-1]
+        return change.replaces == other.name and all(old.at < change.at for old in other.history)
 
     def scored(self, score: float) -> ModelScore:
         return ModelScore(
@@ -52,6 +123,6 @@ class Card(Description):
             model_version=self.version,
             status=self.status,
             test=self.demo,
-            score=round(score, 6),
+            score=round(score, SCORE_DECIMALS),
             threshold=self.threshold,
         )

@@ -19,11 +19,29 @@ MAX_SCORE_CHANGE = 0.005
 MIN_SCORE_SD = 0.05
 
 Floats = NDArray[np.float32]
+Ports = dict[str, tuple[str, tuple[int | None, ...]]]
 ReducedPrecision = Literal["never", "checked", "unchecked"]
 
 
 def cpu_has_bfloat16() -> bool:
     return "BF16" in openvino.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+
+
+def signature(folder: Path) -> tuple[Ports, Ports]:
+    """The type and shape of each input and output. None stands for any length."""
+
+    def described(ports: list[Any]) -> Ports:
+        return {
+            name: (
+                port.element_type.get_type_name(),
+                tuple(axis.get_length() if axis.is_static else None for axis in port.partial_shape),
+            )
+            for port in ports
+            for name in port.names
+        }
+
+    model = openvino.Core().read_model(folder / MODEL_FILE)
+    return described(model.inputs), described(model.outputs)
 
 
 class Engine:
@@ -66,7 +84,7 @@ class Engine:
             "ENABLE_CPU_PINNING": False,
         }
         compiled = core.compile_model(model, "CPU", settings)
-        self._widths = {output.any_name: output.shape[1] for output in compiled.outputs}
+        self._widths = {name: port.shape[1] for port in compiled.outputs for name in port.names}
         self._queue = openvino.AsyncInferQueue(compiled)
         self._queue.set_callback(_collect)
 

@@ -2,21 +2,45 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
 from ecgscreen.errors import SetupError
+from ecgscreen.events.facts import LabResult, PatientUpdate
+from ecgscreen.events.outputs import Reject
 from ecgscreen.formats import wfdb
 from ecgscreen.records.batch import Batch, Layout, read_rows
 from ecgscreen.records.site import Site
 from ecgscreen.records.table import table_rows
 
 F = TypeVar("F")
+MAX_ROWS_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Inputs:
+    files: list[Path]
+    labs: Batch[LabResult]
+    patients: Batch[PatientUpdate]
 
 
 def read_tables(files: Sequence[Path], layout: Layout[F], site: Site) -> Batch[F]:
     return read_rows(chain.from_iterable(table_rows(file, layout, site) for file in files), layout)
+
+
+def read_strictly(files: Sequence[Path], layout: Layout[F], site: Site) -> list[F]:
+    """For tables of which no row may go missing."""
+    batch = read_tables(files, layout, site)
+    refuse_bad_rows(batch.rejects)
+    return batch.facts
+
+
+def refuse_bad_rows(rejects: Sequence[Reject], advice: str = "") -> None:
+    if rejects:
+        lines = [f"{reject.source}: {reject.detail}" for reject in rejects[:MAX_ROWS_SHOWN]]
+        raise SetupError("\n".join([f"Bad rows: {len(rejects)}. {advice}".strip(), *lines]))
 
 
 def ecg_files(paths: Sequence[Path], leave_out: Iterable[Path] = ()) -> list[Path]:

@@ -8,9 +8,8 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from ecgscreen.events.facts import Fact, LabResult, PatientUpdate, ScoredEcg
+from ecgscreen.events.facts import Fact, LabResult, ScoredEcg
 from ecgscreen.events.outputs import Output, Pair, Reject
-from ecgscreen.records.batch import Batch
 from ecgscreen.records.recording import Envelope
 from ecgscreen.records.site import Site
 from ecgscreen.rules.decide import decide
@@ -19,15 +18,9 @@ from ecgscreen.rules.policy import Policy
 from ecgscreen.rules.results import Results
 from ecgscreen.rules.timeline import Published, Timeline
 from ecgscreen_serving.embedded import EmbeddedScorer
+from ecgscreen_serving.inputs import Inputs
 
 OUTPUT_FILES = {name: f"{name}.jsonl" for name in ("scores", "pairs", "alerts", "rejects")}
-
-
-@dataclass(frozen=True)
-class Inputs:
-    files: list[Path]
-    labs: Batch[LabResult]
-    patients: Batch[PatientUpdate]
 
 
 @dataclass

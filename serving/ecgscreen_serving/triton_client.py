@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 from tritonclient.grpc import MAX_GRPC_MESSAGE_SIZE, InferInput, InferRequestedOutput
@@ -12,6 +13,7 @@ from ecgscreen.ecg import Samples
 from ecgscreen_serving.card import Card
 
 REQUEST_TIMEOUT_S = 60
+SHADOW_TIMEOUT_S = 15
 PROBE_TIMEOUT_S = 3
 # These can be the input's fault. INVALID_ARGUMENT can also mean an unknown model.
 _MAYBE_THE_INPUT = {"StatusCode.INVALID_ARGUMENT", "StatusCode.INTERNAL"}
@@ -27,6 +29,11 @@ class TritonUnavailableError(Exception):
     """Try again later."""
 
 
+def _needed(cards: Sequence[Card]) -> Sequence[Card]:
+    """A shadow model's outage must not stop alerts. With no live model, there are none to stop."""
+    return [card for card in cards if card.status == "live"] or cards
+
+
 class TritonScorer:
     def __init__(self, address: str, cards: Sequence[Card]) -> None:
         self._client = InferenceServerClient(address, channel_args=_CHANNEL)
@@ -36,20 +43,36 @@ class TritonScorer:
         await self._client.close()
 
     async def check_ready(self) -> None:
-        for card in self.cards:
+        await self._check(self.cards)
+
+    async def change_to(self, cards: Sequence[Card]) -> None:
+        """From the next batch on. Raises, and changes nothing, unless Triton can answer."""
+        await self._check(cards)
+        self.cards = cards
+
+    async def _check(self, cards: Sequence[Card]) -> None:
+        for card in _needed(cards):
             try:
                 ready = await self._client.is_model_ready(
-                    card.model, card.triton_version, client_timeout=PROBE_TIMEOUT_S
+                    card.triton_model, card.triton_version, client_timeout=PROBE_TIMEOUT_S
                 )
             except InferenceServerException as error:
-                raise TritonUnavailableError(error.status()) from None
+                raise TritonUnavailableError(f"{card.name}: {error.status()}") from None
             if not ready:
                 raise TritonUnavailableError(f"{card.name} is not loaded")
 
-    async def score(self, microvolts: Samples) -> dict[Card, Samples]:
-        """NaN for an ECG that a working model refuses."""
-        columns = await asyncio.gather(*(self._score(card, microvolts) for card in self.cards))
-        return dict(zip(self.cards, columns, strict=True))
+    async def score(self, microvolts: Samples) -> dict[Card, Samples | None]:
+        """NaN for an ECG that a working model refuses. None for a shadow model that is away."""
+        cards = self.cards
+
+        async def column(card: Card) -> Samples | None:
+            if card in _needed(cards):
+                return await self._score(card, microvolts)
+            with suppress(TritonUnavailableError, TimeoutError):
+                return await asyncio.wait_for(self._score(card, microvolts), SHADOW_TIMEOUT_S)
+            return None
+
+        return dict(zip(cards, await asyncio.gather(*map(column, cards)), strict=True))
 
     async def _score(self, card: Card, microvolts: Samples) -> Samples:
         if not len(microvolts):
@@ -69,7 +92,7 @@ class TritonScorer:
         tensor.set_data_from_numpy(microvolts)
         try:
             response = await self._client.infer(
-                card.model,
+                card.triton_model,
                 [tensor],
                 model_version=card.triton_version,
                 outputs=[InferRequestedOutput("score")],

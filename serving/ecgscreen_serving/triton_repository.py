@@ -8,9 +8,15 @@ from typing import Literal
 from ecgscreen.errors import SetupError
 from ecgscreen_serving import engine
 from ecgscreen_serving.bundle import CARD_FILE, Bundle
+from ecgscreen_serving.card import OWN, Card
 from ecgscreen_serving.packaged import packaged
 
 Device = Literal["cpu", "gpu", "tensorrt"]
+SCORE_ONLY = "pd"  # Its configuration asks for no other output.
+
+
+def version_folder(repository: Path, card: Card) -> Path:
+    return repository / card.triton_model / card.triton_version
 
 
 def build_repository(bundles: Sequence[Bundle], out: Path, device: Device) -> None:
@@ -18,12 +24,14 @@ def build_repository(bundles: Sequence[Bundle], out: Path, device: Device) -> No
     templates = packaged("triton_models")
     for bundle in bundles:
         card = bundle.card
-        config = templates / card.model / f"{device}.pbtxt"
+        template = SCORE_ONLY if card.size == OWN else card.model
+        config = templates / template / f"{device}.pbtxt"
         if not config.is_file():
             raise SetupError(f"There is no Triton configuration for {card.model} models.")
-        version = out / card.model / card.triton_version
+        version = version_folder(out, card)
         version.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(config, version.parent / "config.pbtxt")
+        named = config.read_text().replace(f'name: "{template}"', f'name: "{card.triton_model}"', 1)
+        (version.parent / "config.pbtxt").write_text(named)
         for name in (CARD_FILE, engine.MODEL_FILE, engine.CHECK_FILE):
             if (bundle.folder / name).is_file():
                 shutil.copyfile(bundle.folder / name, version / name)

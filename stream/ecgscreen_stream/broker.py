@@ -9,9 +9,10 @@ from typing import Any, Self
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
-from aiokafka.errors import KafkaTimeoutError, for_code
+from aiokafka.errors import KafkaError, KafkaTimeoutError, for_code
 
 from ecgscreen.errors import SetupError
+from ecgscreen.events.base import derive_id
 from ecgscreen.events.facts import Fact
 from ecgscreen.events.log import PolicySet, Tick
 from ecgscreen.events.outputs import Output
@@ -33,6 +34,11 @@ class Record:
     @property
     def source(self) -> str:
         return f"{self.topic}:{self.partition}:{self.offset}"
+
+    @property
+    def fingerprint(self) -> str:
+        """Tells this record from one at the same offset of a topic that was made again."""
+        return derive_id(round(self.timestamp_s * 1000), self.value.hex())
 
     def stamped_at(self) -> datetime | None:
         """A publisher sets the timestamp, and may leave it out or set it ahead."""
@@ -140,6 +146,24 @@ class Broker:
         if not found:
             raise KafkaTimeoutError
         return [
-            Record(each.topic, partition, each.offset, each.timestamp / 1000, each.value or b"")
+            Record(
+                each.topic,
+                partition,
+                each.offset,
+                each.timestamp / 1000,
+                each.value or b"",
+                each.headers,
+            )
             for each in found[address]
         ]
+
+
+@asynccontextmanager
+async def reached(cluster: Cluster, advice: str = "") -> AsyncIterator[Broker]:
+    """For a command, which reports a failure that a worker would wait out."""
+    try:
+        async with Broker.connected(cluster) as broker:
+            yield broker
+    except (KafkaError, TimeoutError) as error:
+        cause = f"Kafka at {cluster.bootstrap} failed ({type(error).__name__})."
+        raise SetupError(f"{cause} {advice}".strip()) from None

@@ -5,34 +5,20 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from pydantic import ValidationError
-
-from ecgscreen.errors import InputError, Reason, SetupError
-from ecgscreen.events.base import derive_id
+from ecgscreen.errors import SetupError
 from ecgscreen.events.facts import Fact
-from ecgscreen.events.log import LOG_EVENT, LogEvent, PolicySet
+from ecgscreen.events.log import PolicySet
 from ecgscreen.events.outputs import Reject
 from ecgscreen_stream import metrics
 from ecgscreen_stream.broker import Broker, Record
 from ecgscreen_stream.fold import fold, time_after
+from ecgscreen_stream.log_reader import event_in
 from ecgscreen_stream.outages import Outages
 from ecgscreen_stream.state import PartitionHead
 from ecgscreen_stream.store import Store
 from ecgscreen_stream.topics import EVENTS
 
 BATCH_SIZE = 500
-
-
-def _parse(record: Record) -> LogEvent | Reject:
-    try:
-        return LOG_EVENT.validate_json(record.value)
-    except ValidationError:
-        detail = "The record is not an event that this release knows."
-        return Reject.of(record.source, InputError(Reason.MALFORMED, detail))
-
-
-def _fingerprint(record: Record) -> str:
-    return derive_id(round(record.timestamp_s * 1000), record.value.hex())
 
 
 @dataclass
@@ -68,7 +54,7 @@ class Decider:
                 return
 
     async def _apply(self, partition: int, head: PartitionHead, records: list[Record]) -> bool:
-        parsed = [_parse(record) for record in records]
+        parsed = [event_in(record) for record in records]
         events = [each for each in parsed if not isinstance(each, Reject)]
         named = {event.filed_under for event in events if isinstance(event, Fact)}
         was_at, due_by = head.next_offset, time_after(head, events)
@@ -97,9 +83,9 @@ class Decider:
     async def _first_head(self, partition: int) -> PartitionHead:
         """The log's first policy also rules what `score` wrote before any `decide` had started."""
         records = await self._read(partition, 0)
-        first_record = _fingerprint(records[0])
+        first_record = records[0].fingerprint
         while True:
-            for event in map(_parse, records):
+            for event in map(event_in, records):
                 if isinstance(event, PolicySet):
                     partitions = self.broker.partitions[EVENTS]
                     return PartitionHead(
@@ -109,7 +95,7 @@ class Decider:
             records = await self._read(partition, records[-1].offset + 1)
 
     def _check_same_log(self, head: PartitionHead, record: Record) -> None:
-        if record.offset == 0 and _fingerprint(record) != head.first_record:
+        if record.offset == 0 and record.fingerprint != head.first_record:
             raise SetupError(
                 f"The state in Redis belongs to an earlier {EVENTS} topic, and new events would "
                 "be skipped. Use an empty Redis database or another --prefix."

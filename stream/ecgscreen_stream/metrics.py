@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from prometheus_client import Counter, Gauge, Histogram
 
 from ecgscreen.events.outputs import Alert, Pair, Reject, Score
+from ecgscreen_serving.card import Card
 
 MAX_CARTS = 500
 
@@ -21,6 +22,9 @@ CART_CLOCK = Counter(
     "ecgscreen_suspect_clock", "ECGs dated in the future or as backfill", ["cart", "dated"]
 )
 REPLAYED = Counter("ecgscreen_replayed_events", "Events read again to rebuild lost state")
+MODELS = Gauge("ecgscreen_model", "1 for each model that this worker asks", ["name", "status"])
+MODELS_STALE = Gauge("ecgscreen_models_stale", "1 while the models folder cannot be followed")
+SHADOW_MISSED = Counter("ecgscreen_shadow_missed", "ECGs that a shadow model missed", ["name"])
 
 _carts: set[str] = set()
 
@@ -29,6 +33,13 @@ def count_suspect_clock(cart: str | None, dated: str) -> None:
     if cart and len(_carts) < MAX_CARTS:
         _carts.add(cart)
     CART_CLOCK.labels(cart if cart in _carts else "other", dated).inc()
+
+
+def show_models(cards: Iterable[Card], stale: bool) -> None:
+    MODELS.clear()
+    for card in cards:
+        MODELS.labels(card.name, card.status).set(1)
+    MODELS_STALE.set(stale)
 
 
 def count_sent(events: Iterable[object]) -> None:

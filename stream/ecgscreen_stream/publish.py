@@ -9,11 +9,10 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from aiokafka.errors import KafkaError
 from tqdm import tqdm
 
 from ecgscreen import read
-from ecgscreen.errors import DAMAGE, InputError, Reason, SetupError
+from ecgscreen.errors import DAMAGE, InputError, Reason
 from ecgscreen.events.facts import PatientFact
 from ecgscreen.events.outputs import Reject
 from ecgscreen.files import load, name_of
@@ -27,7 +26,7 @@ from ecgscreen.records.row import Row
 from ecgscreen.records.site import Site
 from ecgscreen_serving.inputs import read_tables
 from ecgscreen_stream import topics
-from ecgscreen_stream.broker import Broker
+from ecgscreen_stream.broker import reached
 
 MAX_UNCONFIRMED = 64
 CONFIRM_TIMEOUT_S = 60
@@ -94,25 +93,17 @@ async def publish(
     headers = {topics.RECORDINGS: [(name, value.encode()) for name, value in ecg_headers.items()]}
     counts: Counter[str] = Counter()
     unconfirmed: deque[asyncio.Future[object]] = deque()
-    try:
-        async with Broker.connected(cluster) as broker:
-            for each in tqdm(
-                outgoing, total=total, desc="Publishing", unit="record", mininterval=1
-            ):
-                if isinstance(each, Reject):
-                    topic, key = topics.topic_and_key(each)
-                    each = Message(topic, each.model_dump_json().encode(), key.encode())
-                sent = broker.enqueue(
-                    each.topic, each.value, key=each.key, headers=headers.get(each.topic)
-                )
-                unconfirmed.append(await sent)
-                counts[each.topic] += 1
-                if len(unconfirmed) > MAX_UNCONFIRMED:
-                    await asyncio.wait_for(unconfirmed.popleft(), CONFIRM_TIMEOUT_S)
-            await asyncio.wait_for(asyncio.gather(*unconfirmed), CONFIRM_TIMEOUT_S)
-    except (KafkaError, TimeoutError) as error:
-        raise SetupError(
-            f"Kafka at {cluster.bootstrap} did not take every record ({type(error).__name__}). "
-            "It is safe to publish them all again."
-        ) from None
+    async with reached(cluster, "It is safe to publish every record again.") as broker:
+        for each in tqdm(outgoing, total=total, desc="Publishing", unit="record", mininterval=1):
+            if isinstance(each, Reject):
+                topic, key = topics.topic_and_key(each)
+                each = Message(topic, each.model_dump_json().encode(), key.encode())
+            sent = broker.enqueue(
+                each.topic, each.value, key=each.key, headers=headers.get(each.topic)
+            )
+            unconfirmed.append(await sent)
+            counts[each.topic] += 1
+            if len(unconfirmed) > MAX_UNCONFIRMED:
+                await asyncio.wait_for(unconfirmed.popleft(), CONFIRM_TIMEOUT_S)
+        await asyncio.wait_for(asyncio.gather(*unconfirmed), CONFIRM_TIMEOUT_S)
     return counts

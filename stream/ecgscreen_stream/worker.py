@@ -26,6 +26,7 @@ from ecgscreen_stream.broker import Broker
 from ecgscreen_stream.consume import Agent, die, make_app
 from ecgscreen_stream.health import Health
 from ecgscreen_stream.intake import Intake, tick_forever
+from ecgscreen_stream.model_watch import ModelWatch
 from ecgscreen_stream.outages import Outages, Service
 from ecgscreen_stream.score import Scorer
 from ecgscreen_stream.store import Store
@@ -45,6 +46,9 @@ class Settings:
     redis_url: str
     triton: str
     cards: Sequence[Card]
+    """As the worker starts. It then follows the `models` folder."""
+    models: Path
+    demo: bool
     site: Site
     policy: Policy
     http_host: str
@@ -121,6 +125,7 @@ class _Worker:
         settings = self.settings
         triton = TritonScorer(settings.triton, settings.cards)
         self._spawn(self.health.probe("triton", triton.check_ready))
+        self._spawn(ModelWatch(settings.models, settings.demo, triton).forever())
         # In a group of its own, a demo worker takes no ECG away from the real models.
         name = "score-demo" if any(card.demo for card in settings.cards) else "score"
         app = self._app(name, buffered_records=2 * scoring.BATCH_SIZE)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy.signal import find_peaks
 
-from ecgscreen.simulate.hospital import simulate_visits
+from ecgscreen.simulate.hospital import Hospital, simulate_visits
 from ecgscreen.simulate.physiology import draw_heart
 from tests.support.files import HEART, an_ecg
 
@@ -42,14 +42,14 @@ def test_the_waveform_shows_the_rate_and_axis(rate_bpm, axis_deg):
 
 
 def test_a_seed_repeats():
-    first, again, other = (next(simulate_visits(1, 7, END, seed)) for seed in (1, 1, 2))
+    first, again, other = (next(simulate_visits(1, Hospital(7, END, seed))) for seed in (1, 1, 2))
     np.testing.assert_array_equal(first.ecg.microvolts, again.ecg.microvolts)
     assert (first.labs, first.patient) == (again.labs, again.patient)
     assert not np.array_equal(first.ecg.microvolts, other.ecg.microvolts)
 
 
 def test_results_come_late_censored_and_corrected():
-    rows = [row for visit in simulate_visits(400, 7, END, 0) for row in visit.labs]
+    rows = [row for visit in simulate_visits(400, Hospital(7, END)) for row in visit.labs]
     assert {row["status"] for row in rows} >= {"preliminary", "final", "corrected", "cancelled"}
     assert any(row["value"].startswith("<") for row in rows)
     assert any(row["reported_at"] - row["collected_at"] > timedelta(days=2) for row in rows)

@@ -26,7 +26,7 @@ def opened(name):
 @pytest.mark.parametrize("name", OPENERS)
 def test_opens_whole(name):
     stored = [json.loads(line) for line in (STORED / name).read_text().splitlines()]
-    assert [each.model_dump(mode="json") for each in opened(name)] == stored
+    assert [each.model_dump(mode="json", exclude_unset=True) for each in opened(name)] == stored
 
 
 def test_the_stored_log_says_nothing_new_to_the_stored_state():

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from tqdm import trange
 
 from ecgscreen.events.base import ModelName
@@ -14,16 +15,21 @@ from ecgscreen.simulate.physiology import Thyroid, draw_heart, draw_thyroid
 from ecgscreen.simulate.waveform import simulate_ecg
 from ecgscreen_serving.bundle import Bundle
 from ecgscreen_serving.card import Description
+from ecgscreen_training.evaluation.delong import auc
+from ecgscreen_training.examples import Examples
 from ecgscreen_training.export import export_bundle
-from ecgscreen_training.loop import HT_RECIPE, PD_RECIPE, Examples, auc, fit, predict
+from ecgscreen_training.loop import fit, predict
 from ecgscreen_training.networks.ht import HtNetwork
-from ecgscreen_training.networks.pd import PdNetwork
+from ecgscreen_training.recipes import RECIPES
+from ecgscreen_training.weights import new_network
 
 MEANINGLESS = "Medically meaningless. For demonstrations, tests and sizing hardware only."
 FLAGGED_SHARE = {"ht": 0.05, "pd": 0.01}
 
 
-def simulated_examples(model: ModelName, count: int, seed: int) -> Examples:
+def simulated_examples(
+    model: ModelName, count: int, seed: int
+) -> tuple[NDArray[np.int16], NDArray[np.bool_]]:
     """Every other one is a case."""
     rng = np.random.default_rng(seed)
     labels = np.arange(count) % 2 == 0
@@ -34,19 +40,20 @@ def simulated_examples(model: ModelName, count: int, seed: int) -> Examples:
             thyroid = draw_thyroid(rng)
         heart = draw_heart(rng, thyroid, prodromal_pd=model == "pd" and bool(labels[row]))
         microvolts[row] = np.rint(simulate_ecg(rng, heart).microvolts)
-    return Examples(microvolts, labels)
+    return microvolts, labels
 
 
 def train_demo(model: ModelName, models: Path, ecgs: int = 6000, epochs: int = 6) -> Bundle:
     torch.manual_seed(0)
-    network, recipe = (HtNetwork("tiny"), HT_RECIPE) if model == "ht" else (PdNetwork(), PD_RECIPE)
-    training, validation, test = (
+    network = new_network(model, "tiny")
+    training, (validation, is_case), (test, test_labels) = (
         simulated_examples(model, count, seed)
         for seed, count in enumerate((ecgs, ecgs // 4, ecgs // 4))
     )
-    fit(network, training, validation, replace(recipe, epochs=epochs), seed=0)
-    controls = predict(network, validation.microvolts[~validation.labels])
-    held_out_auc = auc(predict(network, test.microvolts), test.labels)
+    recipe = replace(RECIPES[model], epochs=epochs, fewest_batches=1)
+    fit(network, Examples(*training), Examples(validation, is_case), recipe, seed=0)
+    controls = predict(network, validation[~is_case])
+    held_out_auc = auc(test_labels, predict(network, test))
     description = Description(
         model=model,
         size="tiny" if model == "ht" else "demo",
@@ -55,18 +62,18 @@ def train_demo(model: ModelName, models: Path, ecgs: int = 6000, epochs: int = 6
         demo=True,
         reduced_precision="checked" if model == "ht" else "never",
         training_data=(
-            f"{ecgs} simulated ECGs. AUC {held_out_auc:.2f} on {len(test.labels)} other simulated "
+            f"{ecgs} simulated ECGs. AUC {held_out_auc:.2f} on {len(test)} other simulated "
             f"ECGs. The threshold flags {FLAGGED_SHARE[model]:.0%} of simulated controls."
         ),
         limits=(MEANINGLESS,),
     )
-    return export_bundle(network, description, models, test.microvolts if model == "ht" else None)
+    return export_bundle(network, description, models, test)
 
 
 def init_ht(size: str, models: Path) -> Bundle:
     torch.manual_seed(0)
     network = HtNetwork(size)
-    microvolts = simulated_examples("ht", 8, seed=0).microvolts
+    microvolts, _ = simulated_examples("ht", 8, seed=0)
     # Batch norm's defaults would saturate on microvolts and give every ECG one score.
     with torch.no_grad():
         torch.optim.swa_utils.update_bn([torch.from_numpy(microvolts).float()], network)

@@ -1,7 +1,6 @@
 """Writes a torch network as a bundle."""
 
 import logging
-import tempfile
 import warnings
 from pathlib import Path
 from typing import Any
@@ -11,37 +10,50 @@ import onnx
 import torch
 from numpy.typing import NDArray
 
+from ecgscreen.ecg import Samples
+from ecgscreen.errors import SetupError
 from ecgscreen.signal.normalise import SAMPLES
-from ecgscreen_serving.bundle import CARD_FILE, Bundle, checksum, open_bundle
-from ecgscreen_serving.card import Card, Description
-from ecgscreen_serving.engine import CHECK_FILE, MODEL_FILE
+from ecgscreen_serving.bundle import Bundle, write_bundle
+from ecgscreen_serving.card import Description
+from ecgscreen_serving.engine import CHECK_FILE, MODEL_FILE, Engine
+from ecgscreen_training.cohort.seen import Seen
 from ecgscreen_training.loop import predict
 from ecgscreen_training.networks.base import Network
+from ecgscreen_training.networks.calibrated import Calibrated
+from ecgscreen_training.weights import save_weights
 
-WEIGHTS_FILE = "weights.npz"
 CHECK_ECGS = 32
+MAX_EXPORT_ERROR = 1e-3
 
 
 def export_bundle(
-    network: Network, description: Description, models: Path, held_out: NDArray[Any] | None = None
+    network: Network,
+    description: Description,
+    models: Path,
+    held_out: NDArray[Any] | None = None,
+    seen: Seen | None = None,
 ) -> Bundle:
-    """`held_out` ECGs supply the check of a reduced precision. A bundle is never overwritten."""
-    models.mkdir(parents=True, exist_ok=True)
-    # Built aside and renamed, so that a crash leaves no half bundle.
-    with tempfile.TemporaryDirectory(dir=models, prefix=".") as scratch:
-        folder = Path(scratch, "bundle")
-        folder.mkdir()
-        _write_onnx(network, folder / MODEL_FILE)
-        weights: dict[str, Any] = {name: t.numpy() for name, t in network.state_dict().items()}
-        np.savez(folder / WEIGHTS_FILE, **weights)
+    """`held_out` ECGs check the export, and later a reduced precision."""
+    calibration = description.calibration
+    served = Calibrated(network, calibration) if calibration else network
+
+    def fill(folder: Path) -> None:
+        _write_onnx(served, folder / MODEL_FILE)
+        save_weights(network, folder)
+        if seen:
+            seen.save(folder)
         if held_out is not None:
-            _write_check(network, held_out, folder / CHECK_FILE)
-        sha256 = checksum(folder / MODEL_FILE)
-        card = Card(**dict(description), version=f"{description.size}-{sha256[:8]}", sha256=sha256)
-        (folder / CARD_FILE).write_text(card.model_dump_json(indent=2) + "\n", "utf-8")
-        if not (models / card.name).exists():
-            folder.rename(models / card.name)
-    return open_bundle(models / card.name)
+            microvolts, scores = _checked_sample(served, held_out, folder)
+            if description.reduced_precision == "checked":
+                np.savez_compressed(folder / CHECK_FILE, microvolts=microvolts, score=scores)
+
+    return write_bundle(models, description, fill)
+
+
+def spread_over(scores: NDArray[Any]) -> NDArray[np.intp]:
+    """The rows of some scores, from the lowest to the highest."""
+    ranks = np.linspace(0, len(scores) - 1, min(CHECK_ECGS, len(scores))).astype(int)
+    return np.argsort(scores).take(ranks)
 
 
 def _write_onnx(network: Network, path: Path) -> None:
@@ -72,9 +84,13 @@ def _write_onnx(network: Network, path: Path) -> None:
     onnx.save(model, path)
 
 
-def _write_check(network: Network, held_out: NDArray[Any], path: Path) -> None:
-    """ECGs from the lowest score to the highest."""
-    ranked = np.argsort(predict(network, held_out))
-    rows = ranked[np.linspace(0, len(ranked) - 1, min(CHECK_ECGS, len(ranked))).astype(int)]
+def _checked_sample(
+    network: Network, held_out: NDArray[Any], folder: Path
+) -> tuple[NDArray[np.int16], Samples]:
+    rows = spread_over(predict(network, held_out))
     microvolts = np.rint(held_out[rows]).clip(-(2**15), 2**15 - 1).astype(np.int16)
-    np.savez_compressed(path, microvolts=microvolts, score=predict(network, microvolts))
+    scores = predict(network, microvolts)
+    exported = Engine(folder, "never").run(microvolts.astype(np.float32))["score"][:, 0]
+    if not (error := np.abs(exported - scores).max()) < MAX_EXPORT_ERROR:
+        raise SetupError(f"The exported model's scores differ from torch's by {error:.2g}.")
+    return microvolts, scores

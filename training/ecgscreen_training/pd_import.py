@@ -22,6 +22,7 @@ URL = (
 )
 SHA256 = "e4b8e7febc17c2b238391f1d77bfbbe0fc3f816705cfbd22bb874d5884e2aea1"
 MAX_BYTES = 8 * 1024 * 1024
+LICENCE = "The weights, and so this bundle, are licensed under GPL-3.0."
 DESCRIPTION = Description(
     model="pd",
     size="published",
@@ -32,7 +33,7 @@ DESCRIPTION = Description(
         "At this threshold, sensitivity was 43 % and specificity 96 % at the authors' hospital, "
         "but 41 % and 75 % at a second one (AUC 0.67).",
         "Not validated at this site.",
-        "The weights, and so this bundle, are licensed under GPL-3.0.",
+        LICENCE,
     ),
 )
 

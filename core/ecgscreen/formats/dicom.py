@@ -61,6 +61,7 @@ def _read(dataset: pydicom.Dataset) -> Ecg:
         acquired_at=_acquired_at(dataset),
         birth_date=fields.day(fields.text(dataset.get("PatientBirthDate")), "%Y%m%d"),
         age_years=fields.age_years(age[:-1], age[-1:]),
+        sex=fields.sex(dataset.get("PatientSex")),
         cart=fields.text(cart),
     )
 

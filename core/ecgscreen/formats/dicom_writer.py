@@ -31,6 +31,8 @@ def to_dicom(ecg: Ecg) -> bytes:
         dataset.PatientBirthDate = f"{ecg.birth_date:%Y%m%d}"
     if ecg.age_years is not None:
         dataset.PatientAge = f"{min(int(ecg.age_years), 999):03d}Y"
+    if ecg.sex:
+        dataset.PatientSex = ecg.sex[0].upper()
     dataset.WaveformSequence = [_rhythm(ecg)]
     file = io.BytesIO()
     dataset.save_as(file, enforce_file_format=True)

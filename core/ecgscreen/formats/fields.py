@@ -3,9 +3,14 @@
 import math
 from datetime import date, datetime
 
+from ecgscreen.ecg import Sex
 from ecgscreen.errors import InputError, Reason
 
 _YEARS_PER = {"Y": 1, "M": 1 / 12, "W": 7 / 365.25, "D": 1 / 365.25, "H": 1 / 8766}
+_SEXES: dict[str, Sex] = {
+    **dict.fromkeys(("f", "female", "woman", "w"), "female"),
+    **dict.fromkeys(("m", "male", "man"), "male"),
+}
 
 
 def text(value: object) -> str | None:
@@ -45,3 +50,7 @@ def day(value: str | None, *layouts: str) -> date | None:
 def age_years(value: object, unit: str) -> float | None:
     amount, years = optional_number(value), _YEARS_PER.get(unit[:1].upper())
     return None if amount is None or years is None or amount < 0 else amount * years
+
+
+def sex(value: object) -> Sex | None:
+    return _SEXES.get((text(value) or "").casefold())

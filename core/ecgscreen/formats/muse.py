@@ -32,6 +32,7 @@ def read(root: xml.Element) -> Ecg:
         ),
         birth_date=fields.day(patient.get("DateofBirth"), *DATE_LAYOUTS),
         age_years=fields.age_years(patient.get("PatientAge"), patient.get("AgeUnits") or "YEARS"),
+        sex=fields.sex(patient.get("Gender")),
         cart="/".join(filter(None, cart)) or None,
     )
 

@@ -41,6 +41,7 @@ def read(root: xml.Element) -> Ecg:
         acquired_at=fields.moment(f"{day} {clock}", "%Y-%m-%d %H:%M:%S", "%Y-%m-%d %H:%M"),
         birth_date=fields.day(xml.text(root, f"{PATIENT}/age/dateofbirth"), "%Y-%m-%d"),
         age_years=_age_years(root),
+        sex=fields.sex(xml.text(root, f"{PATIENT}/sex")),
         cart=xml.attribute(root, "dataacquisition/machine", "machineid"),
     )
 

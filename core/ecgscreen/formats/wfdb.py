@@ -57,6 +57,7 @@ def read(header: Path | None, data: bytes) -> Ecg:
         acquired_at=record.base_datetime.replace(microsecond=0) if record.base_datetime else day,
         date_only=record.base_datetime is None and day is not None,
         age_years=fields.age_years(comments.get("age"), "years"),
+        sex=fields.sex(comments.get("sex")),
     )
 
 

@@ -21,6 +21,8 @@ class Layout(Generic[F]):
     dates: tuple[str, ...]
     read: Callable[[Row], F | str]
     """A row's fact, or why the row is skipped."""
+    numbers: tuple[str, ...] = ("value",)
+    """The columns that show whether a comma marks decimals."""
 
     @property
     def columns(self) -> tuple[str, ...]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TypeVar
 
-from ecgscreen.ecg import Ecg, Samples
+from ecgscreen.ecg import Ecg, Samples, Sex
 from ecgscreen.errors import InputError, Reason
 from ecgscreen.events.facts import ScoredEcg
 from ecgscreen.events.outputs import Reject
@@ -38,6 +38,8 @@ class Recording:
     fact: ScoredEcg
     """Without scores as yet."""
     microvolts: Samples
+    sex: Sex | None = None
+    site: str | None = None
 
 
 def prepare(file: PathOrBytes, envelope: Envelope, site: Site) -> Recording | Reject:
@@ -46,7 +48,8 @@ def prepare(file: PathOrBytes, envelope: Envelope, site: Site) -> Recording | Re
         ecg = read(file)
         cart = _label(ecg.cart)
         check_quality(ecg)
-        return Recording(_describe(ecg, envelope, site), normalise(ecg))
+        fact = _describe(ecg, envelope, site)
+        return Recording(fact, normalise(ecg), ecg.sex, _label(envelope.site or site.name))
     except InputError as error:
         return Reject.of(envelope.source, error, cart=cart)
 

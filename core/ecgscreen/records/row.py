@@ -16,7 +16,7 @@ EMPTY = {"", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n"}
 MAX_LIST_CHARACTERS = 40_000
 MAX_NAME_LENGTH = 200
 
-_NUMBER = re.compile(r"\+?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d{1,2})?", re.IGNORECASE | re.ASCII)
+_NUMBER = re.compile(r"\+?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d\d?|e-\d{3})?", re.IGNORECASE | re.ASCII)
 _MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 _ROUNDED_ID = re.compile(r"\d[.,]\d+e\+?\d+|\de\+\d+", re.IGNORECASE)
 _FLAGS = {
@@ -61,6 +61,15 @@ class Row:
             raise InputError(Reason.AMBIGUOUS, detail)
         return float(text.replace(",", "."))
 
+    def optional_number(self, name: str) -> float | None:
+        text = self.text(name)
+        return None if text is None else self.number(name, text)
+
+    def day(self, name: str) -> date | None:
+        """As written, whatever time of day follows it."""
+        text = self.text(name)
+        return None if text is None else times.read_day(text, name, self.site.date_order)
+
     def moment(self, name: str) -> datetime:
         moment = times.read_moment(self.required(name), name, self.site.date_order)
         return self.site.in_utc(moment, name)
@@ -76,8 +85,8 @@ class Row:
             raise InputError(Reason.BAD_VALUE, f"{name} is neither yes nor no.")
         return flag
 
-    def entries(self, name: str) -> tuple[str, ...]:
-        text = self.text(name) or ""
+    def entries(self, name: str, required: bool = False) -> tuple[str, ...]:
+        text = self.required(name) if required else self.text(name) or ""
         if len(text) > MAX_LIST_CHARACTERS:
             raise InputError(Reason.TOO_LARGE, f"{name} has over {MAX_LIST_CHARACTERS} characters.")
         return tuple(filter(None, map(str.strip, re.split("[;|,\n]", text))))

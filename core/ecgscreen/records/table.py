@@ -115,7 +115,7 @@ class _Table:
 
     def _is_header(self, cells: list[str]) -> bool:
         """Joined exports repeat it."""
-        first = self.header.index("patient_id")
+        first = self.header.index(self.layout.required[0])
         return cells[first : first + 1] == [self.titles[first].strip()]
 
     def conventions(self) -> tuple[Site, bool]:
@@ -130,7 +130,8 @@ class _Table:
             orders |= times.order_shown_by(dates.values())
             for name in (name for name, text in dates.items() if times.needs_order(text)):
                 doubtful = doubtful or f"{name} on line {line}"
-            decimal_comma |= bool(_DECIMAL_COMMA.search(cells.get("value", "")))
+            for name in self.layout.numbers:
+                decimal_comma |= bool(_DECIMAL_COMMA.search(cells.get(name, "")))
         order = self.site.date_order or (orders.pop() if len(orders) == 1 else None)
         if doubtful and order is None:
             raise InputError(

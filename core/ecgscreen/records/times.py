@@ -7,6 +7,7 @@ from datetime import date, datetime, time
 from dateutil import parser
 
 from ecgscreen.errors import InputError, Reason
+from ecgscreen.events.base import FIRST_YEAR, LAST_YEAR
 from ecgscreen.records.site import DateOrder
 
 _YEAR_LAST = re.compile(r"(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)")
@@ -50,6 +51,13 @@ def read_moment(text: str, name: str, order: DateOrder | None) -> datetime:
 def read_moment_or_day(text: str, name: str, order: DateOrder | None) -> datetime:
     day, clock = _parse(text, name, order)
     return datetime.combine(day, clock or time())
+
+
+def read_day(text: str, name: str, order: DateOrder | None) -> date:
+    day, _ = _parse(text, name, order)
+    if not FIRST_YEAR < day.year < LAST_YEAR:
+        raise InputError(Reason.BAD_VALUE, f"The year of {name} is impossible.")
+    return day
 
 
 def read_birth_date(text: str, name: str, order: DateOrder | None) -> date:

@@ -1,6 +1,8 @@
 """Everything known about one patient, and what was already sent."""
 
+from collections.abc import Iterable
 from datetime import date
+from typing import Self
 
 from pydantic import BaseModel, Field
 
@@ -27,6 +29,13 @@ class Timeline(BaseModel):
     withdrawn_ecg_ids: list[str] = Field(default_factory=list)
     deceased: bool = False
     opted_out: bool = False
+
+    @classmethod
+    def of(cls, facts: Iterable[Fact]) -> Self:
+        timeline = cls()
+        for fact in facts:
+            timeline.add(fact)
+        return timeline
 
     def add(self, fact: Fact) -> None:
         match fact:

@@ -47,8 +47,11 @@ class Heart:
     tremor_uv: float
 
 
-def draw_thyroid(rng: np.random.Generator) -> Thyroid:
-    sizes = np.array([group.patients for group in GROUPS.values()])
+def draw_thyroid(rng: np.random.Generator, ht_share: float | None = None) -> Thyroid:
+    """Without `ht_share`, in the paper's proportions."""
+    sizes = np.array([group.patients for group in GROUPS.values()], float)
+    if ht_share is not None:
+        sizes = np.append(ht_share * sizes[:2] / sizes[:2].sum(), 1 - ht_share)
     return list(GROUPS)[rng.choice(len(sizes), p=sizes / sizes.sum())]
 
 

@@ -13,7 +13,7 @@ from string import Template
 from ecgscreen.errors import SetupError
 from ecgscreen_serving.bundle import Bundle
 from ecgscreen_serving.packaged import packaged
-from ecgscreen_serving.triton_repository import build_repository
+from ecgscreen_serving.triton_repository import build_repository, version_folder
 from ecgscreen_stream.stack import install
 from ecgscreen_stream.stack.process import HOST, Daemon
 from ecgscreen_stream.topics import Cluster, create_topics
@@ -84,7 +84,7 @@ class Stack:
 
     def start_triton(self, bundles: Sequence[Bundle]) -> None:
         models = self.triton.folder / "models"
-        wanted = {models / each.card.model / each.card.triton_version for each in bundles}
+        wanted = {version_folder(models, each.card) for each in bundles}
         if self.triton.process() and wanted == set(models.glob("*/[0-9]*")):
             return
         environment, server = install.triton()

@@ -97,8 +97,9 @@ class HtNetwork(Network):
     def _score_windows(self, windows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         leads = (self.scale(windows) + self.shift).reshape(-1, 1, WINDOW)
         features = self.trunk(leads).mean(dim=2).reshape(-1, self.lead_logit.in_channels, 1)
-        lead_scores = self.lead_logit(features).squeeze(2).sigmoid()
-        attention = self.attention(features).squeeze(2).softmax(dim=1)
+        # In half precision a sigmoid soon rounds to 1, and its gradient to 0.
+        lead_scores = self.lead_logit(features).squeeze(2).float().sigmoid()
+        attention = self.attention(features).squeeze(2).float().softmax(dim=1)
         return (lead_scores * attention).sum(dim=1, keepdim=True), lead_scores, attention
 
     def forward(self, microvolts: Tensor) -> tuple[Tensor, ...]:

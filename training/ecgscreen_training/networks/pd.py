@@ -71,4 +71,5 @@ class PdNetwork(Network):
     def forward(self, microvolts: Tensor) -> tuple[Tensor, ...]:
         # The authors drop the first second and decimate without a filter.
         features = self.trunk(microvolts[..., 500::2])
-        return (self.classes(self.lstm(features.transpose(1, 2))).softmax(dim=1)[:, 1:],)
+        logits = self.classes(self.lstm(features.transpose(1, 2)))
+        return (logits.float().softmax(dim=1)[:, 1:],)

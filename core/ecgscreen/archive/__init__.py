@@ -1,0 +1,1 @@
+"""Pseudonymised ECGs, lab results and pairs, as Parquet. Needs the `archive` extra."""

@@ -1,0 +1,1 @@
+"""Plots and pages. Needs the `evaluate` extra."""

@@ -1,0 +1,131 @@
+"""Plots. Lines differ in dash as well as colour, so that they read in grey."""
+
+import io
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import wraps
+from itertools import cycle
+from typing import Any, ParamSpec
+
+import matplotlib
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+P = ParamSpec("P")
+Figures = Mapping[str, Any]
+
+BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#767676"
+SQUARE = (3.6, 3.5)
+STYLE: dict[Any, Any] = {
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "figure.constrained_layout.use": True,
+    "font.size": 9,
+    "legend.frameon": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "ecgscreen",
+    "text.parse_math": False,  # Users' text stays text.
+}
+
+
+def _saved_as(kind: str) -> Callable[[Callable[P, Figure]], Callable[P, bytes]]:
+    def decorate(draw: Callable[P, Figure]) -> Callable[P, bytes]:
+        @wraps(draw)
+        def save(*arguments: P.args, **named: P.kwargs) -> bytes:
+            with matplotlib.rc_context(STYLE):
+                draw(*arguments, **named).savefig(file := io.BytesIO(), format=kind, dpi=130)
+            return file.getvalue()
+
+        return save
+
+    return decorate
+
+
+def _lines() -> Iterator[dict[str, Any]]:
+    return cycle([{"color": BLUE, "linestyle": "-"}, {"color": ORANGE, "linestyle": "--"}])
+
+
+def _square(x: str, y: str, diagonal: bool = False) -> tuple[Figure, Any]:
+    figure = Figure(SQUARE)
+    axes = figure.add_subplot(xlabel=x, ylabel=y, xlim=(0, 1), ylim=(0, 1.01))
+    if diagonal:
+        axes.axline((0, 0), slope=1, color=GREY, linestyle=":", linewidth=1)
+    return figure, axes
+
+
+@_saved_as("png")
+def learning_curves(history: pd.DataFrame, best_epoch: int) -> Figure:
+    figure = Figure((8, 3.2))
+    losses, aucs = figure.subplots(1, 2)
+    for name, line in zip(("training", "validation"), _lines(), strict=False):
+        losses.plot(history[f"{name}_loss"], marker=".", label=name, **line)
+    aucs.plot(history.validation_auc, marker=".", color=ORANGE, linestyle="--")
+    for axes, title in (losses, "Loss"), (aucs, "Validation AUC"):
+        axes.axvline(best_epoch, color=GREY, linestyle=":", label="kept")
+        axes.set(xlabel="Epoch", ylabel=title)
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    losses.legend()
+    return figure
+
+
+@_saved_as("svg")
+def roc(figures: Figures, names: Sequence[str]) -> Figure:
+    figure, axes = _square("1 - specificity", "Sensitivity", diagonal=True)
+    for key, name, line in zip(("roc", "other_roc"), names, _lines(), strict=False):
+        if curve := figures["curves"].get(key):
+            axes.plot(curve["x"], curve["y"], label=name, **line)
+    axes.plot(1 - figures["specificity"], figures["sensitivity"], "ko", label="threshold")
+    axes.legend(loc="lower right")
+    return figure
+
+
+@_saved_as("svg")
+def precision_recall(figures: Figures) -> Figure:
+    figure, axes = _square("Sensitivity", "PPV")
+    curve = figures["curves"]["precision_recall"]
+    axes.step(curve["x"], curve["y"], where="post", color=BLUE)
+    prevalence = figures["cases"] / (figures["cases"] + figures["controls"])
+    axes.axhline(prevalence, color=GREY, linestyle=":", linewidth=1, label="chance")
+    axes.legend()
+    return figure
+
+
+@_saved_as("svg")
+def calibration(bins: Figures) -> Figure:
+    figure, axes = _square("Mean score, by tenth", "Share of cases", diagonal=True)
+    axes.plot(bins["predicted"], bins["observed"], marker="o", color=BLUE, clip_on=False)
+    top = min(1, 1.15 * max(*bins["predicted"], *bins["observed"]))
+    axes.set(xlim=(0, top), ylim=(0, top))
+    return figure
+
+
+@_saved_as("svg")
+def forest(groups: Mapping[str, Figures], overall: float) -> Figure:
+    """Small groups are hollow."""
+    figure = Figure((6.5, 0.8 + 0.23 * len(groups)))
+    axes = figure.add_subplot(xlabel="AUC, with its 95 % interval")
+    for row, group in enumerate(groups.values()):
+        if group["auc_low"] is not None:
+            axes.plot([group["auc_low"], group["auc_high"]], [row, row], color=BLUE)
+        face = "white" if group["small"] else BLUE
+        axes.plot(group["auc"], row, "o", color=BLUE, markerfacecolor=face)
+    axes.axvline(0.5, color=GREY, linestyle=":", linewidth=1)
+    axes.axvline(overall, color=ORANGE, linestyle="--", linewidth=1)
+    axes.set_yticks(range(len(groups)), [name[:45] for name in groups])
+    axes.set_ylim(len(groups) - 0.5, -0.5)
+    return figure
+
+
+@_saved_as("svg")
+def cumulative_incidence(curves: Mapping[str, Figures], outcome: str) -> Figure:
+    figure = Figure((4.8, 3.4))
+    axes = figure.add_subplot(xlabel="Years after the ECG", ylabel=outcome)
+    for (name, curve), line in zip(curves.items(), _lines(), strict=False):
+        label = f"{name}: {curve['events']} of {curve['patients']}"
+        axes.step(curve["years"], curve["incidence"], where="post", label=label, **line)
+        band = curve["years"], curve["low"], curve["high"]
+        axes.fill_between(*band, step="post", color=line["color"], alpha=0.12, linewidth=0)
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.set(xlim=(0, None), ylim=(0, None))
+    axes.legend(loc="upper left")
+    return figure

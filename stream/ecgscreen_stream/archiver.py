@@ -1,0 +1,118 @@
+"""Copies the stream into the archive. Its place in each partition is kept in the archive too."""
+
+import asyncio
+import logging
+import signal
+import time
+from contextlib import suppress
+from functools import partial
+from typing import Literal
+
+from pydantic import BaseModel, Field
+from tqdm import tqdm
+
+from ecgscreen.archive.writer import ArchiveWriter
+from ecgscreen.errors import parse_stored
+from ecgscreen.events.base import derive_id
+from ecgscreen.events.facts import LabResult, PatientUpdate
+from ecgscreen.records.site import Site
+from ecgscreen_stream.broker import Broker, Record, reached
+from ecgscreen_stream.log_reader import event_in
+from ecgscreen_stream.outages import Outages
+from ecgscreen_stream.recordings import recording_in
+from ecgscreen_stream.topics import EVENTS, RECORDINGS, Cluster
+
+RECORDS_AT_ONCE = {RECORDINGS: 32, EVENTS: 2000}
+SAVE_INTERVAL_S = 600
+
+log = logging.getLogger(__name__)
+
+
+class Place(BaseModel):
+    """The last record that is archived."""
+
+    offset: int
+    fingerprint: str
+
+
+class Places(BaseModel):
+    format_version: Literal[1] = 1
+    by_partition: dict[str, Place] = Field(default_factory=dict)
+
+
+async def archive_stream(
+    cluster: Cluster, writer: ArchiveWriter, site: Site, every_s: float | None
+) -> None:
+    """Up to the present end of the stream; with `every_s`, again and again until SIGTERM."""
+    stop = asyncio.Event()
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
+    async with reached(cluster) as broker:
+        archiver = _Archiver(broker, writer, site, stop)
+        await archiver.catch_up()
+        while every_s and not stop.is_set():
+            with suppress(TimeoutError):
+                await asyncio.wait_for(stop.wait(), every_s)
+            await archiver.catch_up()
+
+
+class _Archiver:
+    def __init__(self, broker: Broker, writer: ArchiveWriter, site: Site, stop: asyncio.Event):
+        self.broker, self.writer, self.site, self.stop = broker, writer, site, stop
+        self.ask = partial(Outages().wait_out, "kafka")
+        self.file = f"stream/{derive_id(broker.cluster.prefix)}.json"
+        self.places = parse_stored(Places, writer.archive.get(self.file) or b"{}", self.file)
+        self.saved_at = time.monotonic()
+
+    async def catch_up(self) -> None:
+        unread = {}
+        for topic in (EVENTS, RECORDINGS):
+            partitions = range(self.broker.partitions[topic])
+            extents = await self.ask(partial(self.broker.extents, topic, partitions))
+            for partition, held in extents.items():
+                unread[topic, partition] = await self._unread(topic, partition, held)
+        total = sum(map(len, unread.values()))
+        with tqdm(desc="Archiving", total=total, unit="record", mininterval=1) as progress:
+            for (topic, partition), offsets in unread.items():
+                while offsets and not self.stop.is_set():
+                    records = await self._read(topic, partition, offsets.start)
+                    await asyncio.to_thread(self._store, topic, records)
+                    offsets = range(records[-1].offset + 1, offsets.stop)
+                    progress.update(len(records))
+        await asyncio.to_thread(self._save)
+
+    async def _read(self, topic: str, partition: int, start: int) -> list[Record]:
+        read = partial(self.broker.read, topic, partition, start, RECORDS_AT_ONCE[topic])
+        records: list[Record] = await self.ask(read)
+        return records
+
+    async def _unread(self, topic: str, partition: int, held: range) -> range:
+        place = self.places.by_partition.get(f"{topic}:{partition}")
+        if place is None:
+            return held
+        if place.offset < held.start:
+            if lost := held.start - place.offset - 1:
+                log.warning("%s records of %s expired before they were archived.", lost, topic)
+            return held
+        if place.offset < held.stop:
+            last, *_ = await self._read(topic, partition, place.offset)
+            if last.fingerprint == place.fingerprint:
+                return range(place.offset + 1, held.stop)
+        return held  # The topic was made again. Reading a record twice does no harm.
+
+    def _store(self, topic: str, records: list[Record]) -> None:
+        for record in records:
+            if topic == RECORDINGS:
+                self.writer.add(recording_in(record, self.site))
+            elif isinstance(event := event_in(record), LabResult | PatientUpdate):
+                self.writer.add(event)
+        last = records[-1]
+        place = Place(offset=last.offset, fingerprint=last.fingerprint)
+        self.places.by_partition[f"{topic}:{last.partition}"] = place
+        if time.monotonic() - self.saved_at > SAVE_INTERVAL_S:
+            self._save()
+
+    def _save(self) -> None:
+        # In this order, a crash reads some records again and skips none.
+        self.writer.commit()
+        self.writer.archive.put(self.file, self.places.model_dump_json().encode())
+        self.saved_at = time.monotonic()

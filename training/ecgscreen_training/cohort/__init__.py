@@ -1,0 +1,1 @@
+"""Study cohorts from the archive and the EHR's tables. Needs no torch."""

@@ -1,0 +1,128 @@
+"""From the archive and the EHR's tables to a cohort."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from tqdm import tqdm
+
+from ecgscreen.archive.key import SiteKey
+from ecgscreen.archive.patients import facts_by_patient, patients_in
+from ecgscreen.archive.store import Archive
+from ecgscreen.errors import SetupError
+from ecgscreen.records.site import Site
+from ecgscreen.rules.policy import Policy
+from ecgscreen_serving.card import Screened
+from ecgscreen_serving.inputs import refuse_bad_rows
+from ecgscreen_training.cohort import follow_up
+from ecgscreen_training.cohort.candidates import Candidate, candidates_of
+from ecgscreen_training.cohort.chart import Chart
+from ecgscreen_training.cohort.codes import COMORBIDITIES, Tagger
+from ecgscreen_training.cohort.ehr_tables import ChartReader
+from ecgscreen_training.cohort.selection import Selection
+from ecgscreen_training.cohort.splits import TEST, VALIDATION, Splitter, home_sites
+from ecgscreen_training.cohort.stored import Cohort, Labels, Manifest
+
+MAX_ELIGIBLE_PER_SPLIT = 5000
+RECENT_DAYS = 90
+
+Select = Callable[[Selection, Splitter], list[dict[str, Any]]]
+
+
+@dataclass(frozen=True)
+class Study:
+    archive: Archive
+    key: SiteKey
+    site: Site
+    policy: Policy
+    tables: Mapping[str, Sequence[Path]]
+    shares: tuple[int, int, int]
+    seed: int = 0
+    home_sites: Sequence[str] = ()
+    skip_bad_rows: bool = False
+
+
+def build_cohort(
+    study: Study, model: Screened, labels: Labels, select: Select
+) -> tuple[Cohort, Selection]:
+    charts = {patient: Chart() for patient in patients_in(study.archive, "ecgs")}
+    if not charts:
+        raise SetupError(f"The archive in {study.archive.url} holds no ECG.")
+    tagger = Tagger(study.policy)
+    reader = ChartReader(charts, study.key, tagger)
+    for kind, files in study.tables.items():
+        needs = ["primary"] if (labels, kind) == ("codes", "diagnoses") else []
+        reader.read(kind, files, study.site, needs)
+    if not study.skip_bad_rows:
+        # A lost diagnosis would turn a case into a control.
+        refuse_bad_rows(reader.rejects, "Mend them, or go on without them by --skip-bad-rows.")
+    patients = facts_by_patient(study.archive, charts)
+    everyone = [
+        candidate
+        for patient, facts in tqdm(patients, "Reading", len(charts), unit="patient", delay=2)
+        for candidate in candidates_of(patient, facts, charts[patient], model, study.policy, tagger)
+    ]
+    splitter = Splitter(study.shares, study.seed, home_sites(everyone, study.home_sites))
+    selection = Selection(everyone)
+    particulars = select(selection, splitter)
+    # Where nobody's death is on record, nobody was followed.
+    with_deaths = any(chart.died_on for chart in charts.values())
+    with_diagnoses = any(map(study.tables.get, ("diagnoses", "echos")))
+    rows = [
+        _row(each, splitter, with_deaths, with_diagnoses) | own
+        for each, own in zip(selection.kept, particulars, strict=True)
+    ]
+    eligible = [each for each in everyone if each.eligible and each.site in splitter.home_sites]
+    manifest = Manifest(
+        model=model,
+        labels=labels,
+        archive=study.archive.url,
+        key_fingerprint=study.key.fingerprint,
+        simulated=any(each.simulated for each in selection.kept),
+        seed=study.seed,
+        shares=study.shares,
+        home_sites=tuple(sorted(splitter.home_sites)),
+        eligible_per_day=_per_day(eligible),
+        bad_rows_skipped=len(reader.rejects),
+        policy=study.policy,
+    )
+    frame = pd.DataFrame(rows, columns=None if rows else ["patient", "ecg_id", "split", "label"])
+    return Cohort(manifest, frame, _sample(eligible, splitter)), selection
+
+
+def _row(
+    ecg: Candidate, splitter: Splitter, with_deaths: bool, with_diagnoses: bool
+) -> dict[str, Any]:
+    names = ("patient", "ecg_id", "acquired_at", "site", "age", "sex", "race", "care_setting")
+    row = {name: getattr(ecg, name) for name in names} | {"split": splitter.of(ecg)}
+    if with_deaths:
+        row["death"], row["death_days"] = follow_up.death(ecg.chart, ecg.day)
+    if with_diagnoses:
+        outcome = follow_up.new_heart_failure(ecg.chart, ecg.day)
+        row["heart_failure"], row["heart_failure_days"] = outcome
+        row["comorbidities"] = [
+            tag for tag in COMORBIDITIES if ecg.chart.had(tag, ecg.day) == "yes"
+        ]
+    return row
+
+
+def _sample(eligible: list[Candidate], splitter: Splitter) -> pd.DataFrame:
+    """Of held-out patients, tested or not: those with a label are not like all who are screened."""
+    rows = sorted((each.ecg_id, each.patient, splitter.of(each)) for each in eligible)
+    frame = pd.DataFrame(rows, columns=["ecg_id", "patient", "split"])
+    held_out = frame[frame.split.isin([VALIDATION, TEST])]
+    # Pseudonyms are in random order.
+    return held_out.groupby("split").head(MAX_ELIGIBLE_PER_SPLIT)
+
+
+def _per_day(eligible: list[Candidate]) -> float | None:
+    if not eligible:
+        return None
+    days = np.array([each.day.toordinal() for each in eligible])
+    # Not the extremes, which a cart with a wrong clock would set.
+    first, last = np.quantile(days, [0.01, 0.99], method="nearest")
+    first = max(first, last - RECENT_DAYS + 1)
+    return float(((days >= first) & (days <= last)).sum() / (last - first + 1))

@@ -1,0 +1,1 @@
+"""Thresholds, calibration and the evaluation of a model. Needs no torch."""

@@ -1,0 +1,93 @@
+"""Evaluates a bundle on a cohort."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from ecgscreen.archive.store import Archive
+from ecgscreen.errors import SetupError
+from ecgscreen_serving.bundle import Bundle, bundle_named, live_beside
+from ecgscreen_training.cohort.seen import Seen, marks
+from ecgscreen_training.cohort.splits import TEST, VALIDATION
+from ecgscreen_training.cohort.stored import Cohort
+from ecgscreen_training.evaluation.analysis import Metrics, analyse, judged_rows
+from ecgscreen_training.evaluation.archived_scores import served_scores
+from ecgscreen_training.evaluation.papers import PAPERS
+from ecgscreen_training.evaluation.suitability import check_kind, check_unseen
+from ecgscreen_training.evaluation.thresholds import DEFAULT_RULE
+from ecgscreen_training.evaluation.tuning import threshold_fields, tuning_ids
+
+PPV_POPULATIONS = {
+    "tsh": "among tested patients",
+    "codes": "among tested patients (cases and their matched controls)",
+    "table": "among tested patients (those in the table of labels)",
+}
+
+
+def choose_model(bundles: Sequence[Bundle], cohort: Cohort, name: str | None) -> Bundle:
+    """Unless named, the one that waits for its first promotion, or the only one."""
+    if name:
+        return bundle_named(bundles, name)
+    alike = [each for each in bundles if each.card.model == cohort.manifest.model]
+    new = [each for each in alike if each.card.status == "shadow" and not each.card.history]
+    if len(choices := new or alike) != 1:
+        names = ", ".join(each.card.name for each in choices) or "there is none"
+        raise SetupError(f"Give --model the {cohort.manifest.model} model to evaluate: {names}.")
+    return choices[0]
+
+
+def evaluate_bundle(
+    bundle: Bundle, bundles: Sequence[Bundle], against: str | None, cohort: Cohort, archive: Archive
+) -> Metrics:
+    """Unless `against` names another, it is compared with the live model."""
+    card, manifest, rows = bundle.card, cohort.manifest, judged_rows(cohort.rows)
+    held_out, notes = _is_held_out(bundle, cohort, rows), []
+    other = bundle_named(bundles, against) if against else live_beside(bundles, card)
+    if other and other != bundle:
+        try:
+            _is_held_out(other, cohort, rows)
+        except SetupError:
+            if against:
+                raise
+            notes.append(f"It is not compared with {other.card.name}, which saw these patients.")
+        else:
+            other_scores = served_scores(other, archive, list(rows.ecg_id))
+            rows = rows.assign(other_score=rows.ecg_id.map(other_scores))
+    on_validation = (rows.split == VALIDATION).all()
+    eligible = cohort.eligible_ids(VALIDATION if on_validation else TEST)
+    # A model that was not trained here gets this site's operating points.
+    tunable = not card.operating_points and cohort.split(VALIDATION).label.nunique() == 2
+    ecg_ids = [*rows.ecg_id, *eligible, *(tuning_ids(cohort) if tunable else ())]
+    scores = served_scores(bundle, archive, ecg_ids)
+    points = card.operating_points
+    if tunable:
+        points = threshold_fields(cohort, scores, DEFAULT_RULE)["operating_points"]
+    flagged = float((scores[eligible] >= card.threshold).mean()) if eligible else None
+    per_day = manifest.eligible_per_day
+    if not held_out:
+        notes.append("It was tuned on these patients, which flatters it. Use a test set.")
+    if manifest.labels == "table":
+        notes.append("The labels are from a table that the site gave.")
+    return analyse(rows.assign(score=rows.ecg_id.map(scores)), card.threshold, points) | {
+        "model": card.model,
+        "model_name": card.name,
+        "other_model_name": other.card.name if other and "other_score" in rows else None,
+        "threshold_rule": card.threshold_rule or "its card's",
+        "simulated": manifest.simulated,
+        "demo": card.demo,
+        "held_out": held_out,
+        "ppv_population": PPV_POPULATIONS[manifest.labels],
+        "eligible_flagged": flagged,
+        "alerts_per_day": None if flagged is None or per_day is None else flagged * per_day,
+        "paper": None if manifest.labels == "table" else PAPERS[card.model],
+        "notes": notes,
+    }
+
+
+def _is_held_out(bundle: Bundle, cohort: Cohort, rows: pd.DataFrame) -> bool:
+    """Only a cohort without a test set may judge a model on the patients that tuned it."""
+    seen = Seen.by(bundle.folder)
+    check_kind(bundle.card, cohort)
+    check_unseen(bundle.card, seen.fitted, rows)
+    check_unseen(bundle.card, seen.tuned, rows[rows.split != VALIDATION])
+    return seen.tuned.isdisjoint(marks(rows.patient))
