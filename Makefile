@@ -4,7 +4,7 @@ BIN := .venv/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile
 DEMO_BUNDLES := serving/ecgscreen_serving/demo_bundles
 
-.PHONY: demo install lint test up down bench demo-models schemas
+.PHONY: demo install lint test up down bench closed-loop stand-in demo-models schemas
 
 demo: .venv/.base
 	@rm -rf build/demo
@@ -31,6 +31,12 @@ down: .venv/.base
 
 bench: .venv/.all
 	$(BIN)/python -m benchmarks
+
+closed-loop: .venv/.all
+	$(BIN)/python -m benchmarks.closed_loop
+
+stand-in: .venv/.all
+	$(BIN)/python -m benchmarks.stand_in
 
 demo-models: .venv/.all
 	rm -rf build/demo-models

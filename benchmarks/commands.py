@@ -18,10 +18,10 @@ from ecgscreen_stream.stack.servers import Ports, Stack
 
 PORTS = Ports(29092, 29093, 26379, 28001)
 HTTP_PORT = 29464
-TIMEOUT_S = 900
+TIMEOUT_S = 1800
 
 
-def _watch(
+def watch(
     name: str, ecgs: int, *arguments: str | int | Path, done: Callable[[], bool] = bool
 ) -> None:
     """Until the command ends or `done`."""
@@ -31,7 +31,9 @@ def _watch(
         while process.poll() is None and not done():
             if time.perf_counter() - start > TIMEOUT_S:
                 raise TimeoutError(name)
-            peak = max(peak, process.memory_info().rss)
+            with suppress(psutil.NoSuchProcess):
+                family = [process, *process.children(recursive=True)]
+                peak = max(peak, sum(each.memory_info().rss for each in family))
             time.sleep(0.1)
         seconds = time.perf_counter() - start
     finally:
@@ -43,7 +45,7 @@ def _watch(
     print(f"  {f'{name}, {ecgs:,} ECGs':<44}{figures}", flush=True)
 
 
-def _worker_has_sent(ecgs: int) -> bool:
+def worker_has_sent(ecgs: int) -> bool:
     """Every ECG ends as a score of each model or as a reject."""
     try:
         with urllib.request.urlopen(f"http://127.0.0.1:{HTTP_PORT}/metrics", timeout=10) as reply:
@@ -59,10 +61,10 @@ def _worker_has_sent(ecgs: int) -> bool:
 def _stream(ecgs: int, inputs: list[str | Path]) -> None:
     kafka = [f"--kafka=127.0.0.1:{PORTS.kafka}", f"--prefix={ecgs}."]
     ecgscreen("topics", "create", *kafka)
-    _watch("publish", ecgs, "publish", *inputs, *kafka)
+    watch("publish", ecgs, "publish", *inputs, *kafka)
     servers = [f"--redis=redis://127.0.0.1:{PORTS.redis}", f"--triton=127.0.0.1:{PORTS.triton}"]
     options = ["--demo", "--timezone=UTC", f"--http-port={HTTP_PORT}", *kafka, *servers]
-    _watch("worker", ecgs, "worker", *options, done=lambda: _worker_has_sent(ecgs))
+    watch("worker", ecgs, "worker", *options, done=lambda: worker_has_sent(ecgs))
 
 
 def measure(scratch: Path, sizes: tuple[int, ...]) -> None:
@@ -71,10 +73,10 @@ def measure(scratch: Path, sizes: tuple[int, ...]) -> None:
     stack = Stack(scratch / "stack", PORTS)
     for ecgs in sizes:
         folder = scratch / str(ecgs)
-        _watch("simulate", ecgs, "simulate", "--out", folder, "--ecgs", ecgs)
+        watch("simulate", ecgs, "simulate", "--out", folder, "--ecgs", ecgs)
         inputs: list[str | Path] = [folder / "ecgs", "--labs", folder / "labs.csv"]
         inputs += ["--patients", folder / "patients.csv"]
-        _watch("screen", ecgs, "screen", *inputs, "--demo", "--out", folder / "out")
+        watch("screen", ecgs, "screen", *inputs, "--demo", "--out", folder / "out")
         try:
             stack.up(bundles_to_run(None, demo=True))
             _stream(ecgs, inputs)

@@ -85,13 +85,13 @@ def _build(
 @click.group()
 def cohort() -> None:
     """Build a study cohort from the archive, with its exclusions and baseline table."""
-    need("evaluate")
 
 
 @cohort.command()
 @_study_options("50/20/30")
 def ht(out: Path, **settings: Any) -> None:
     """Adults whose ECG pairs with a TSH."""
+    need("evaluate")
     from ecgscreen_training.cohort.ht import select_ht
 
     study = _study(**settings)
@@ -120,6 +120,7 @@ def pd(
     **settings: Any,
 ) -> None:
     """People who later had Parkinson's, and matched controls."""
+    need("evaluate")
     from ecgscreen_training.cohort.matching import Matching
     from ecgscreen_training.cohort.pd import PdDesign, select_pd
 
@@ -135,6 +136,7 @@ def pd(
 @_study_options("50/20/30")
 def labels(table: Path, model: "Screened", out: Path, **settings: Any) -> None:
     """Patients in your own TABLE, with the columns patient_id, label and optionally split."""
+    need("evaluate")
     from ecgscreen_serving.inputs import read_strictly
     from ecgscreen_training.cohort.labelled import LABELS, by_pseudonym, select_labelled
 

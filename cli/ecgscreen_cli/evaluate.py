@@ -47,7 +47,8 @@ def evaluate(
     else:
         assert scores is not None
         metrics = _on_table(scores, threshold, paper, columns)
-    evidence = write_evaluation(metrics, out, bundle)
+    # The shipped demo bundles are part of the installation, and are left as they are.
+    evidence = write_evaluation(metrics, out, bundle if choice["models"] else None)
     click.echo("\n".join([*evidence.lines(), *metrics["notes"]]))
     click.echo(
         f"The full evaluation of {bundle.card.name if bundle else scores} is {out / PAGE_FILE}"

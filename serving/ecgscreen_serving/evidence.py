@@ -19,7 +19,8 @@ class Evidence(Frozen):
     format_version: Literal[1] = 1
     model_name: str | None
     evaluated_on: str
-    simulated: bool
+    simulated: bool | None
+    """Unknown of a table of scores."""
     held_out: bool
     """Neither the weights nor the threshold were chosen on these patients."""
     cases: int
@@ -48,7 +49,7 @@ class Evidence(Frozen):
         if self.alerts_per_day is not None:
             yield (
                 f"It flags {percent(self.eligible_flagged)} of eligible ECGs: about "
-                f"{self.alerts_per_day:.1f} alerts a day in the archive, before the cool-down"
+                f"{self.alerts_per_day:.2f} alerts a day in the archive, before the cool-down"
             )
 
     def objections(self, card: Card) -> Iterator[str]:

@@ -20,6 +20,7 @@ from ecgscreen_stream import metrics, topics
 from ecgscreen_stream.topics import Cluster
 
 REQUEST_TIMEOUT_S = 10
+RECORDS_AT_ONCE = 2000
 
 
 @dataclass(frozen=True, repr=False)
@@ -133,6 +134,13 @@ class Broker:
         addresses = self._addresses(topic, range(self.partitions[topic]))
         offsets = await self._admin.list_consumer_group_offsets(group, partitions=addresses)
         return {address.partition: commit.offset for address, commit in offsets.items()}
+
+    async def records(self, topic: str, partition: int, offsets: range) -> AsyncIterator[Record]:
+        while offsets:
+            for record in await self.read(topic, partition, offsets.start, RECORDS_AT_ONCE):
+                if record.offset in offsets:
+                    yield record
+                offsets = range(record.offset + 1, offsets.stop)
 
     async def read(self, topic: str, partition: int, start: int, limit: int) -> list[Record]:
         """Some records from `start`, outside any group. For one caller at a time."""

@@ -18,7 +18,6 @@ from ecgscreen_stream.log_reader import event_in
 from ecgscreen_stream.state import PartitionHead
 from ecgscreen_stream.topics import EVENTS, Cluster
 
-RECORDS_AT_ONCE = 2000
 DAY = timedelta(days=1)
 
 
@@ -76,12 +75,9 @@ async def _survey(
 
 
 async def _events(broker: Broker, partition: int, offsets: range) -> AsyncIterator[LogEvent]:
-    while offsets:
-        records = await broker.read(EVENTS, partition, offsets.start, RECORDS_AT_ONCE)
-        for record in records:
-            if record.offset in offsets and not isinstance(event := event_in(record), Reject):
-                yield event
-        offsets = range(records[-1].offset + 1, offsets.stop)
+    async for record in broker.records(EVENTS, partition, offsets):
+        if not isinstance(event := event_in(record), Reject):
+            yield event
 
 
 def _score_by(card: Card, ecg: ScoredEcg) -> ModelScore | None:

@@ -24,7 +24,10 @@ def imported_by(*arguments):
     return {line.rpartition("|")[2].strip() for line in log.splitlines()}
 
 
-@pytest.mark.parametrize("command", [[], ["screen"], ["publish"], ["worker"], ["models", "init"]])
+@pytest.mark.parametrize(
+    "command",
+    [[], ["screen"], ["worker"], ["models", "init"], ["archive", "files"], ["cohort", "pd"]],
+)
 def test_help_imports_nothing_heavy(command):
     assert {"click", "numpy", "pydantic"} & imported_by(*command, "--help") == {"click"}
 

@@ -23,6 +23,10 @@ def an_ecg(seed=0, heart=HEART, **header):
     return simulate_ecg(np.random.default_rng(seed), heart, **header)
 
 
+def fast_or_slow(seed, fast):
+    return an_ecg(seed, replace(HEART, rate_bpm=140 if fast else 55, qt_ms=300)).microvolts
+
+
 def with_samples(ecg, microvolts, rate=500):
     return replace(ecg, microvolts=np.asarray(microvolts, np.float32), sample_rate_hz=rate)
 

@@ -79,7 +79,7 @@ class Worker:
         except OSError:
             return None, self.log_file.read_text()
 
-    def metric(self, name, **labels):
+    def metric(self, name, /, **labels):
         status, text = self.get("/metrics")
         assert status == 200, text
         return sum(
@@ -142,11 +142,8 @@ class Service:
             for topic, kind in KIND_BY_TOPIC.items():
                 extents = await broker.extents(topic, range(broker.partitions[topic]))
                 for partition, held in extents.items():
-                    offset = held.start
-                    while offset < held.stop:
-                        records = await broker.read(topic, partition, offset, 1000)
-                        found[kind] += [json.loads(record.value) for record in records]
-                        offset = records[-1].offset + 1
+                    records = broker.records(topic, partition, held)
+                    found[kind] += [json.loads(record.value) async for record in records]
             return found
 
         events, meanings = self.with_broker(read_all), {}

@@ -70,15 +70,16 @@ def kafka() -> list[str]:
     return [java, "-Xmx512m", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", f"{jars}/*"]
 
 
-def redis() -> str:
-    if found := shutil.which("redis-server"):
+def from_conda_forge(program: str, package: str) -> str:
+    """Unless it is on PATH."""
+    if found := shutil.which(program):
         return found
 
     def install(folder: Path) -> None:
-        mamba = _program("micromamba", "Without `redis-server`, Redis")
-        run(mamba, "create", "-qy", "-p", folder, "-c", "conda-forge", "redis-server")
+        mamba = _program("micromamba", f"Installing `{program}`")
+        run(mamba, "create", "-qy", "-p", folder, "-c", "conda-forge", package)
 
-    return str(_cached("redis", "redis-server", install) / "bin" / "redis-server")
+    return str(_cached(package, package, install) / "bin" / program)
 
 
 def triton() -> tuple[Path, Path]:

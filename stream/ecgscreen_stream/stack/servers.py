@@ -80,7 +80,9 @@ class Stack:
     def start_redis(self) -> None:
         if not self.redis.process():
             self._configure(self.redis, "redis.conf")
-            self.redis.start([install.redis(), "redis.conf"])
+            self.redis.start(
+                [install.from_conda_forge("redis-server", "redis-server"), "redis.conf"]
+            )
 
     def start_triton(self, bundles: Sequence[Bundle]) -> None:
         models = self.triton.folder / "models"

@@ -1,6 +1,6 @@
 """From the archive and the EHR's tables to a cohort."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -68,12 +68,8 @@ def build_cohort(
     splitter = Splitter(study.shares, study.seed, home_sites(everyone, study.home_sites))
     selection = Selection(everyone)
     particulars = select(selection, splitter)
-    # Where nobody's death is on record, nobody was followed.
-    with_deaths = any(chart.died_on for chart in charts.values())
-    with_diagnoses = any(map(study.tables.get, ("diagnoses", "echos")))
     rows = [
-        _row(each, splitter, with_deaths, with_diagnoses) | own
-        for each, own in zip(selection.kept, particulars, strict=True)
+        _row(each, splitter) | own for each, own in zip(selection.kept, particulars, strict=True)
     ]
     eligible = [each for each in everyone if each.eligible and each.site in splitter.home_sites]
     manifest = Manifest(
@@ -89,24 +85,30 @@ def build_cohort(
         bad_rows_skipped=len(reader.rejects),
         policy=study.policy,
     )
-    frame = pd.DataFrame(rows, columns=None if rows else ["patient", "ecg_id", "split", "label"])
+    frame = pd.DataFrame(rows).drop(columns=_unknowable(study, charts.values()), errors="ignore")
     return Cohort(manifest, frame, _sample(eligible, splitter)), selection
 
 
-def _row(
-    ecg: Candidate, splitter: Splitter, with_deaths: bool, with_diagnoses: bool
-) -> dict[str, Any]:
+def _row(ecg: Candidate, splitter: Splitter) -> dict[str, Any]:
     names = ("patient", "ecg_id", "acquired_at", "site", "age", "sex", "race", "care_setting")
     row = {name: getattr(ecg, name) for name in names} | {"split": splitter.of(ecg)}
-    if with_deaths:
-        row["death"], row["death_days"] = follow_up.death(ecg.chart, ecg.day)
-    if with_diagnoses:
-        outcome = follow_up.new_heart_failure(ecg.chart, ecg.day)
-        row["heart_failure"], row["heart_failure_days"] = outcome
-        row["comorbidities"] = [
-            tag for tag in COMORBIDITIES if ecg.chart.had(tag, ecg.day) == "yes"
-        ]
+    chart, day = ecg.chart, ecg.day
+    row["death"], row["death_days"] = follow_up.death(chart, day)
+    row["heart_failure"], row["heart_failure_days"] = follow_up.new_heart_failure(chart, day)
+    row["comorbidities"] = [tag for tag in COMORBIDITIES if chart.had(tag, day) == "yes"]
     return row
+
+
+def _unknowable(study: Study, charts: Collection[Chart]) -> list[str]:
+    """The columns that would say no of everyone, only because nothing was given."""
+    given = {kind for kind, files in study.tables.items() if files}
+    known = {
+        ("death", "death_days"): any(chart.died_on for chart in charts),
+        ("heart_failure", "heart_failure_days"): given & {"diagnoses", "echos"},
+        ("comorbidities",): "diagnoses" in given,
+        ("history",): given & {"diagnoses", "prescriptions"} or any(c.listed_by for c in charts),
+    }
+    return [name for names, is_known in known.items() if not is_known for name in names]
 
 
 def _sample(eligible: list[Candidate], splitter: Splitter) -> pd.DataFrame:

@@ -53,8 +53,7 @@ def evaluate_bundle(
         else:
             other_scores = served_scores(other, archive, list(rows.ecg_id))
             rows = rows.assign(other_score=rows.ecg_id.map(other_scores))
-    on_validation = (rows.split == VALIDATION).all()
-    eligible = cohort.eligible_ids(VALIDATION if on_validation else TEST)
+    eligible = cohort.eligible_ids(TEST) or cohort.eligible_ids(VALIDATION)
     # A model that was not trained here gets this site's operating points.
     tunable = not card.operating_points and cohort.split(VALIDATION).label.nunique() == 2
     ecg_ids = [*rows.ecg_id, *eligible, *(tuning_ids(cohort) if tunable else ())]

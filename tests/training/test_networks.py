@@ -1,6 +1,5 @@
 import csv
 import threading
-from dataclasses import replace
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
@@ -12,10 +11,11 @@ import ecgscreen
 from ecgscreen_serving.bundle import list_bundles
 from ecgscreen_serving.engine import Engine
 from ecgscreen_training.demo import train_demo
-from ecgscreen_training.loop import HT_RECIPE, Examples, auc, fit, predict
+from ecgscreen_training.loop import predict
 from ecgscreen_training.networks.ht import HtNetwork
 from ecgscreen_training.networks.pd import PdNetwork
-from tests.support.files import HEART, an_ecg
+from ecgscreen_training.weights import load_network
+from tests.support.files import an_ecg
 from tests.support.run import cli, screen
 
 BATCH = np.stack([an_ecg(seed).microvolts for seed in range(3)])
@@ -42,40 +42,9 @@ def test_ht_averages_the_first_and_last_window():
     assert lead_scores.shape == (3, 12)
 
 
-def fast_or_slow(count, first_seed):
-    labels = np.arange(count) % 4 == 0
-    hearts = [replace(HEART, rate_bpm=140 if case else 55, qt_ms=300) for case in labels]
-    ecgs = [an_ecg(first_seed + index, heart).microvolts for index, heart in enumerate(hearts)]
-    return Examples(np.stack(ecgs), labels)
-
-
-def test_the_loop_learns_and_repeats_under_a_seed():
-    training, validation, test = (fast_or_slow(32, seed) for seed in (0, 100, 200))
-
-    def trained(epochs):
-        torch.manual_seed(0)
-        network = HtNetwork("tiny")
-        return network, fit(
-            network, training, validation, replace(HT_RECIPE, epochs=epochs, batch_size=4), 0
-        )
-
-    network, history = trained(8)
-    assert auc(predict(network, test.microvolts), test.labels) > 0.95
-    assert history[-1].training_loss < 0.7 * history[0].training_loss
-    assert trained(1)[1] == history[:1]
-
-
-def test_one_class_cannot_train():
-    examples = Examples(BATCH, np.zeros(3, bool))
-    with pytest.raises(ecgscreen.EcgScreenError, match="one class"):
-        fit(PdNetwork(), examples, examples, HT_RECIPE, 0)
-
-
 def test_an_exported_bundle_scores_as_torch_did(tmp_path):
     bundle = train_demo("ht", tmp_path, ecgs=32, epochs=1)
-    network = HtNetwork("tiny")
-    weights = np.load(bundle.folder / "weights.npz")
-    network.load_state_dict({name: torch.from_numpy(values) for name, values in weights.items()})
+    network = load_network(bundle)
     served = Engine(bundle.folder, "never").run(BATCH)["score"][:, 0]
     np.testing.assert_allclose(served, predict(network, BATCH), atol=1e-5)
     assert (bundle.card.demo, bundle.card.reduced_precision) == (True, "checked")
