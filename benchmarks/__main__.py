@@ -11,7 +11,7 @@ import click
 from benchmarks import scoring
 from benchmarks.timing import ecgscreen
 
-PARTS = ("scoring", "readers", "commands", "study", "training")
+PARTS = ("scoring", "readers", "commands", "gateways", "study", "training")
 SCORED_FILES = 48
 
 
@@ -42,7 +42,7 @@ def _scoring(scratch: Path, data: Path) -> None:
 @click.argument("parts", nargs=-1, type=click.Choice(PARTS))
 @click.option("--data", type=Path, default=Path("../shared/data"), help="Folder of real ECGs.")
 def main(parts: tuple[str, ...], data: Path) -> None:
-    from benchmarks import commands, readers, study
+    from benchmarks import commands, gateways, readers, study
 
     parts = parts or PARTS
     print(f"CPU: {_cpu()}", flush=True)
@@ -57,6 +57,9 @@ def main(parts: tuple[str, ...], data: Path) -> None:
         if "commands" in parts:
             print("Commands, start-up included, on simulated ECGs with the demo models", flush=True)
             commands.measure(Path(scratch), sizes=(1_000, 10_000))
+        if "gateways" in parts:
+            print("Gateways, until Kafka has confirmed", flush=True)
+            gateways.measure(Path(scratch), data, sizes=(500, 5_000))
         if "study" in parts:
             print("From the archive to an evaluation, on simulated ECGs", flush=True)
             study.measure(Path(scratch), sizes=(1_000, 10_000))

@@ -138,7 +138,7 @@ def erase(
     """Remove one patient for good, and never store them again."""
     need("archive")
     from ecgscreen.archive.key import SiteKey
-    from ecgscreen.archive.patients import count_records
+    from ecgscreen.archive.patients import all_ids, count_records, survivors
     from ecgscreen.archive.store import Archive
 
     site, _ = options.site_and_policy("UTC", **site_options)
@@ -146,13 +146,14 @@ def erase(
         raise click.UsageError("PATIENT_ID is empty or a placeholder.")
     site_key = SiteKey.read(key_file)
     store, patient = Archive(archive_url, site_key), site_key.patient(patient_key)
-    held = count_records(store, [patient])
+    ids = all_ids([patient], survivors(store))
+    held = count_records(store, ids)
     if not (any(held.values()) or even_if_absent or patient in store.erased()):
         raise click.UsageError(
             "The archive holds nothing of this patient. Check the id, --site and --policy, "
             "or give --even-if-absent."
         )
-    store.erase(patient)
+    store.erase(*ids)
     click.echo("Erased:")
     _show(held)
 

@@ -141,5 +141,5 @@ def labels(table: Path, model: "Screened", out: Path, **settings: Any) -> None:
     from ecgscreen_training.cohort.labelled import LABELS, by_pseudonym, select_labelled
 
     study = _study(**settings)
-    given = by_pseudonym(read_strictly([table], LABELS, study.site), study.key)
+    given = by_pseudonym(read_strictly([table], LABELS, study.site), study.key, study.archive)
     _build(study, model, "table", partial(select_labelled, labels=given), out)

@@ -9,7 +9,9 @@ import click
 from ecgscreen_cli import (
     archive,
     cohort,
+    deliver,
     evaluate,
+    gateway,
     inspect,
     models,
     screen,
@@ -62,6 +64,8 @@ for command in (
     stream.publish,
     stream.worker,
     stream.topics,
+    gateway.gateway,
+    deliver.deliver,
     stack.stack,
     archive.archive,
     cohort.cohort,

@@ -11,11 +11,13 @@ if TYPE_CHECKING:
     from ecgscreen.records.batch import Layout
     from ecgscreen.records.site import DateOrder, Site
     from ecgscreen.rules.policy import Policy
+    from ecgscreen_stream.lifecycle import Process
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
+SECONDS = click.FloatRange(0, min_open=True)
 
 
 def option(flag: str, *names: str, **settings: Any) -> Callable[[F], F]:
@@ -61,6 +63,7 @@ site_timezone = option(
     "--timezone", metavar="ZONE", required=True, help="The site's, such as Europe/London."
 )
 models_folder = option("--models", type=FOLDER, required=True, help="Folder of model bundles.")
+redis = option("--redis", default="redis://127.0.0.1:6379/0", metavar="URL")
 prefix = option("--prefix", default="", help="Put before every topic, group and Redis key.")
 archive = option(
     "--archive",
@@ -121,6 +124,29 @@ def kafka(command: F) -> F:
     )(command)
 
 
+def health(port: int) -> Callable[[F], F]:
+    return together(
+        option(
+            "--http-host", default="127.0.0.1", help="Where /livez, /readyz and /metrics listen."
+        ),
+        option(
+            "--http-port", type=click.IntRange(0, 65535), default=port, help="0 takes a free one."
+        ),
+        option(
+            "--stall-seconds", type=SECONDS, default=180, help="Without progress, /livez fails."
+        ),
+    )
+
+
+def process(settings: Mapping[str, Any]) -> "Process":
+    """From the options `kafka` and `health`."""
+    from ecgscreen_stream.lifecycle import Basics, Process
+    from ecgscreen_stream.topics import Cluster
+
+    where = (settings[name] for name in ("http_host", "http_port", "stall_seconds"))
+    return Process(Basics(Cluster(settings["kafka"], settings["prefix"]), *where))
+
+
 def site_and_policy(
     timezone: str | None,
     policy_file: Path | None,
@@ -138,7 +164,8 @@ def site_and_policy(
     _check_columns(columns or {}, layouts or (LABS, PATIENTS))
     policy = load_policy(policy_file)
     zone = zone_named(timezone)
-    return Site(zone, policy.authorities, site_name, date_order, columns or {}), policy
+    site = Site(zone, policy.authorities, site_name, date_order, columns or {}, policy.local_codes)
+    return site, policy
 
 
 def moment(text: str | None, flag: str, site: "Site", exact: bool = False) -> datetime | None:

@@ -9,7 +9,6 @@ from ecgscreen_cli import options
 from ecgscreen_cli.options import option
 
 ROLES = ("score", "decide")
-SECONDS = click.FloatRange(0, min_open=True)
 
 
 @click.command()
@@ -51,50 +50,32 @@ def publish(
 @options.models
 @options.site
 @options.kafka
-@option("--redis", default="redis://127.0.0.1:6379/0", metavar="URL")
+@options.redis
 @option("--triton", default="127.0.0.1:8001", metavar="HOST:PORT", help="Its gRPC address.")
-@option("--http-host", default="127.0.0.1", help="Where /livez, /readyz and /metrics listen.")
-@option("--http-port", type=click.IntRange(0, 65535), default=9464, help="0 takes a free one.")
-@option("--tick-seconds", type=SECONDS, default=60, help="How often the log is told the time.")
-@option("--stall-seconds", type=SECONDS, default=180, help="Without progress, /livez then fails.")
-def worker(
-    role: str | None,
-    models: Path | None,
-    demo: bool,
-    kafka: str,
-    prefix: str,
-    redis: str,
-    triton: str,
-    http_host: str,
-    http_port: int,
-    tick_seconds: float,
-    stall_seconds: float,
-    **site_options: Any,
-) -> None:
+@options.health(9464)
+@option(
+    "--tick-seconds", type=options.SECONDS, default=60, help="How often the log is told the time."
+)
+def worker(role: str | None, models: Path | None, demo: bool, **given: Any) -> None:
     """Run the Faust apps until SIGTERM."""
     from ecgscreen_serving.bundle import DEMO_BUNDLES, bundles_to_run
-    from ecgscreen_stream.topics import Cluster
     from ecgscreen_stream.worker import Settings, run_worker
 
-    site, policy = options.site_and_policy(**site_options)
+    names = ("timezone", "policy_file", "site_name", "date_order")
+    site, policy = options.site_and_policy(*(given[name] for name in names))
     bundles = [] if role == "decide" else bundles_to_run(models, demo)
-    run_worker(
-        Settings(
-            roles=[role] if role else ROLES,
-            cluster=Cluster(kafka, prefix),
-            redis_url=redis,
-            triton=triton,
-            cards=[bundle.card for bundle in bundles],
-            models=models or DEMO_BUNDLES,
-            demo=demo,
-            site=site,
-            policy=policy,
-            http_host=http_host,
-            http_port=http_port,
-            tick_s=tick_seconds,
-            stall_s=stall_seconds,
-        )
+    settings = Settings(
+        roles=[role] if role else ROLES,
+        redis_url=given["redis"],
+        triton=given["triton"],
+        cards=[bundle.card for bundle in bundles],
+        models=models or DEMO_BUNDLES,
+        demo=demo,
+        site=site,
+        policy=policy,
+        tick_s=given["tick_seconds"],
     )
+    run_worker(options.process(given), settings)
 
 
 @click.group()

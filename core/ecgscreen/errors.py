@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 M = TypeVar("M", bound=BaseModel)
 
 # What a parser raises on damage that nobody foresaw. It must not stop the inputs behind it.
-DAMAGE = (ArithmeticError, LookupError, TypeError, ValueError)
+DAMAGE = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 
 
 class Reason(StrEnum):

@@ -4,6 +4,8 @@ import os
 import uuid
 from pathlib import Path
 
+from bs4.dammit import UnicodeDammit
+
 from ecgscreen.errors import InputError, Reason
 
 MIB = 1024 * 1024
@@ -29,6 +31,10 @@ def load(source: PathOrBytes, limit: int) -> bytes:
             raise InputError(Reason.UNREADABLE, detail) from None
     check_size(len(data), limit)
     return data
+
+
+def decoded(data: bytes) -> str:
+    return UnicodeDammit(data, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
 
 
 def write_whole(path: Path, data: bytes) -> None:

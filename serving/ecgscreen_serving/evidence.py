@@ -9,6 +9,7 @@ from ecgscreen_serving.bundle import Bundle
 from ecgscreen_serving.card import Card
 
 EVALUATION_FILE = "evaluation.json"
+AMONG_TESTED = "among tested patients"
 
 
 def percent(share: float | None) -> str:

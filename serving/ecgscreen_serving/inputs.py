@@ -12,8 +12,8 @@ from ecgscreen.events.facts import LabResult, PatientUpdate
 from ecgscreen.events.outputs import Reject
 from ecgscreen.formats import wfdb
 from ecgscreen.records.batch import Batch, Layout, read_rows
+from ecgscreen.records.files import file_rows
 from ecgscreen.records.site import Site
-from ecgscreen.records.table import table_rows
 
 F = TypeVar("F")
 MAX_ROWS_SHOWN = 5
@@ -27,7 +27,7 @@ class Inputs:
 
 
 def read_tables(files: Sequence[Path], layout: Layout[F], site: Site) -> Batch[F]:
-    return read_rows(chain.from_iterable(table_rows(file, layout, site) for file in files), layout)
+    return read_rows(chain.from_iterable(file_rows(file, layout, site) for file in files), layout)
 
 
 def read_strictly(files: Sequence[Path], layout: Layout[F], site: Site) -> list[F]:

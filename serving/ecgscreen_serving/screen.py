@@ -1,19 +1,20 @@
 """The whole service on files, with no servers: the same readers, models and rules."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
 from tqdm import tqdm
 
-from ecgscreen.events.facts import Fact, LabResult, ScoredEcg
+from ecgscreen.events.facts import Fact, LabResult, PatientUpdate, ScoredEcg
 from ecgscreen.events.outputs import Output, Pair, Reject
 from ecgscreen.records.recording import Envelope
 from ecgscreen.records.site import Site
 from ecgscreen.rules.decide import decide
 from ecgscreen.rules.eligibility import birth_dates, doubt_about
+from ecgscreen.rules.merges import timelines_of
 from ecgscreen.rules.policy import Policy
 from ecgscreen.rules.results import Results
 from ecgscreen.rules.timeline import Published, Timeline
@@ -85,16 +86,19 @@ def _known_at(fact: Fact) -> datetime | None:
     return fact.acquired_at if isinstance(fact, ScoredEcg) else None
 
 
-def _timelines(facts: list[Fact], screening: Screening) -> Iterable[Timeline]:
-    with_ecgs = {fact.filed_under for fact in facts if isinstance(fact, ScoredEcg)}
-    timelines: dict[str, Timeline] = defaultdict(Timeline)
+def _timelines(facts: list[Fact], screening: Screening) -> Iterator[Timeline]:
+    wanted = {fact.filed_under for fact in facts if isinstance(fact, ScoredEcg)}
+    for fact in facts:
+        if isinstance(fact, PatientUpdate) and (other := fact.merged_into or fact.moved_to):
+            wanted |= {fact.patient_key, other.patient_key}
+    known, seen = [], set()
     for fact in facts:
         known_at = _known_at(fact)
         if known_at and screening.as_of and known_at > screening.as_of:
             screening.skipped[f"{fact.kind}_after_as_of"] += 1
-        elif fact.filed_under in with_ecgs:
-            timeline = timelines[fact.filed_under]
-            if isinstance(fact, ScoredEcg) and fact.ecg_id in timeline.ecgs:
-                screening.skipped["duplicate_ecg"] += 1
-            timeline.add(fact)
-    return timelines.values()
+        elif fact.filed_under in wanted:
+            known.append(fact)
+            if isinstance(fact, ScoredEcg):
+                screening.skipped.update(["duplicate_ecg"] if fact.ecg_id in seen else [])
+                seen.add(fact.ecg_id)
+    return (each for each in timelines_of(known).values() if not each.merged_into)

@@ -103,7 +103,10 @@ class _Archiver:
         for record in records:
             if topic == RECORDINGS:
                 self.writer.add(recording_in(record, self.site))
-            elif isinstance(event := event_in(record), LabResult | PatientUpdate):
+            elif (
+                isinstance(event := event_in(record), LabResult | PatientUpdate)
+                and not event.passed
+            ):
                 self.writer.add(event)
         last = records[-1]
         place = Place(offset=last.offset, fingerprint=last.fingerprint)

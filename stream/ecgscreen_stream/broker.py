@@ -71,22 +71,24 @@ class Broker:
 
     @classmethod
     @asynccontextmanager
-    async def connected(cls, cluster: Cluster) -> AsyncIterator[Self]:
+    async def connected(
+        cls, cluster: Cluster, needs: Sequence[str] = topics.PIPELINE
+    ) -> AsyncIterator[Self]:
         broker = cls(cluster)
         async with AsyncExitStack() as stack:
             stack.push_async_callback(broker._admin.close)
             for client in (broker._producer, broker._reader, broker._asker):
                 stack.push_async_callback(client.stop)
             await broker._admin.start()
-            await broker._count_partitions()
+            await broker._count_partitions(needs)
             for client in (broker._producer, broker._reader, broker._asker):
                 await client.start()
             yield broker
 
-    async def _count_partitions(self) -> None:
+    async def _count_partitions(self, needs: Sequence[str]) -> None:
         # Listed, not asked for by name, which could make a broker create them with its defaults.
         found = {each["topic"]: each for each in await self._admin.describe_topics()}
-        names = {topic: self.cluster.prefix + topic for topic in topics.ALL}
+        names = {topic: self.cluster.prefix + topic for topic in needs}
         if missing := [name for name in names.values() if name not in found]:
             raise SetupError(
                 f"Kafka has no topic {', '.join(missing)}. Run `ecgscreen topics create`."
@@ -167,10 +169,12 @@ class Broker:
 
 
 @asynccontextmanager
-async def reached(cluster: Cluster, advice: str = "") -> AsyncIterator[Broker]:
+async def reached(
+    cluster: Cluster, advice: str = "", needs: Sequence[str] = topics.PIPELINE
+) -> AsyncIterator[Broker]:
     """For a command, which reports a failure that a worker would wait out."""
     try:
-        async with Broker.connected(cluster) as broker:
+        async with Broker.connected(cluster, needs) as broker:
             yield broker
     except (KafkaError, TimeoutError) as error:
         cause = f"Kafka at {cluster.bootstrap} failed ({type(error).__name__})."

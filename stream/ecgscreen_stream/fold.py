@@ -4,10 +4,12 @@ import heapq
 from collections.abc import Iterable
 from datetime import datetime
 
+from ecgscreen.events.facts import Fact, ScoredEcg
 from ecgscreen.events.log import LogEvent, PolicySet, Tick
 from ecgscreen.events.outputs import Output
 from ecgscreen.rules.decide import decide
-from ecgscreen.rules.retention import forget, next_due
+from ecgscreen.rules.merges import file_fact
+from ecgscreen.rules.retention import closes_at, forget, next_due
 from ecgscreen_stream.state import PartitionHead, PatientState
 
 
@@ -19,11 +21,16 @@ def time_after(head: PartitionHead, events: Iterable[LogEvent]) -> datetime | No
     return ahead.now
 
 
+def _has_closed(ecg: ScoredEcg, head: PartitionHead) -> bool:
+    closes = closes_at(ecg, head.policy)
+    return bool(closes and head.now and closes <= head.now)
+
+
 def fold(
     head: PartitionHead, patients: dict[str, PatientState], events: Iterable[LogEvent]
-) -> list[Output]:
+) -> list[Output | Fact]:
     """Updates `head` and `patients`, which holds all whom the events name or make due."""
-    outputs: list[Output] = []
+    outputs: list[Output | Fact] = []
     waiting = [(state.due, key) for key, state in patients.items() if state.due]
     heapq.heapify(waiting)
 
@@ -48,7 +55,10 @@ def fold(
                     due, key = heapq.heappop(waiting)
                     if patients[key].due == due:
                         settle(key)
+            case ScoredEcg() if event.passed and _has_closed(event, head):
+                pass  # A replay passed it on again, long after its results were forgotten.
             case _:
-                patients.setdefault(event.filed_under, PatientState()).timeline.add(event)
+                state = patients.setdefault(event.filed_under, PatientState())
+                outputs += file_fact(state.timeline, event)
                 settle(event.filed_under)
     return outputs

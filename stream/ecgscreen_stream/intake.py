@@ -1,13 +1,14 @@
 """Forwards lab results and patient updates to `screening.events`, and tells it the time."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
 from ecgscreen.events.log import Tick
-from ecgscreen.records.batch import Layout, read_rows
+from ecgscreen.records.batch import Batch, Layout
 from ecgscreen.records.message import message_rows
 from ecgscreen.records.site import Site
 from ecgscreen_stream import metrics, topics
@@ -24,17 +25,19 @@ class Intake:
     broker: Broker
     outages: Outages
     site: Site
-    layout: Layout[Any]
+    layouts: Sequence[Layout[Any]]
+    """The first is that of the topic's plain JSON. HL7 and FHIR say themselves what they hold."""
+
+    def _read(self, records: list[Record]) -> Batch[Any]:
+        batch: Batch[Any] = Batch()
+        for record in records:
+            where = self.site, record.source, record.arrived_at()
+            for layout, row in message_rows(record.value, self.layouts, *where):
+                batch.add(row, layout)
+        return batch
 
     async def handle(self, records: list[Record]) -> None:
-        rows = (
-            row
-            for record in records
-            for row in message_rows(
-                record.value, self.layout, self.site, record.source, record.arrived_at()
-            )
-        )
-        batch = await asyncio.to_thread(read_rows, rows, self.layout)
+        batch = await asyncio.to_thread(self._read, records)
         events = [*batch.facts, *batch.rejects]
         await self.outages.wait_out("kafka", lambda: self.broker.send(events))
         for why, count in batch.skipped.items():

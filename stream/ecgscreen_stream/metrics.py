@@ -25,6 +25,11 @@ REPLAYED = Counter("ecgscreen_replayed_events", "Events read again to rebuild lo
 MODELS = Gauge("ecgscreen_model", "1 for each model that this worker asks", ["name", "status"])
 MODELS_STALE = Gauge("ecgscreen_models_stale", "1 while the models folder cannot be followed")
 SHADOW_MISSED = Counter("ecgscreen_shadow_missed", "ECGs that a shadow model missed", ["name"])
+RECEIVED = Counter("ecgscreen_received", "Messages that a gateway answered", ["via", "answer"])
+TURNED_AWAY = Counter("ecgscreen_turned_away", "Connections closed by a gateway", ["via", "why"])
+DELIVERIES = Counter("ecgscreen_deliveries", "Alert revisions handled", ["outcome"])
+UNDELIVERED = Gauge("ecgscreen_undelivered", "Alerts that the destination has not taken")
+PAUSED = Gauge("ecgscreen_paused", "1 while delivery is held")
 
 _carts: set[str] = set()
 

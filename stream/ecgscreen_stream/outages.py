@@ -13,13 +13,20 @@ from ecgscreen_serving.triton_client import TritonUnavailableError
 from ecgscreen_stream import metrics
 
 T = TypeVar("T")
-Service = Literal["kafka", "redis", "triton"]
+Service = Literal["kafka", "redis", "triton", "ehr"]
+
+
+class EhrAwayError(Exception):
+    """Try again later. The message quotes no patient data."""
+
 
 FIRST_WAIT_S, LONGEST_WAIT_S = 0.2, 3.0
+LONGEST_WAIT_FOR_EHR_S = 30.0
 _FAILURES: dict[Service, tuple[type[Exception], ...]] = {
     "kafka": (KafkaError, OSError),
     "redis": (RedisError, OSError),
     "triton": (TritonUnavailableError,),
+    "ehr": (EhrAwayError,),
 }
 
 log = logging.getLogger(__name__)
@@ -46,13 +53,15 @@ class Outages:
                         raise
                     if not self._waiting[service]:
                         # Only our own message is known to quote no key or value.
-                        cause = error if service == "triton" else type(error).__name__
+                        cause = error if service in ("triton", "ehr") else type(error).__name__
                         log.warning("Waiting for %s: %s", service, cause)
                 if not waiting:
                     waiting = True
                     self._count(service, +1)
                 await asyncio.sleep(wait_s)
-                wait_s = min(2 * wait_s, LONGEST_WAIT_S)
+                wait_s = min(
+                    2 * wait_s, LONGEST_WAIT_FOR_EHR_S if service == "ehr" else LONGEST_WAIT_S
+                )
         finally:
             if waiting:
                 self._count(service, -1)

@@ -1,7 +1,6 @@
 """Puts ECG files and tables on the input topics."""
 
 import asyncio
-import json
 from collections import Counter, deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,6 +8,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import to_json
 from tqdm import tqdm
 
 from ecgscreen import read
@@ -52,7 +52,7 @@ def messages(
     for paths, layout, topic in tables:
         batch = read_tables(paths, _as_messages(layout, topic), site)
         rows += [*batch.facts, *batch.rejects]
-    return len(rows) + len(files), chain(rows, map(_recording, files))
+    return len(rows) + len(files), chain(rows, map(recording_message, files))
 
 
 def _as_messages(layout: Layout[Any], topic: str) -> Layout[Any]:
@@ -64,15 +64,16 @@ def _as_messages(layout: Layout[Any], topic: str) -> Layout[Any]:
         fields = {
             **row.cells,
             **{name: row.cells[name].replace(",", ".") for name in _NUMBERS if name in row.cells},
-            **fact.model_dump(mode="json", include=set(layout.dates)),
+            **{name: row.moment_or_day(name) for name in layout.dates if name != "birth_date"},
+            "birth_date": fact.birth_date,
             "site": row.text("site") or row.site.name,
         }
-        return Message(topic, json.dumps(fields).encode(), fact.patient_key.encode())
+        return Message(topic, to_json(fields), fact.patient_key.encode())
 
     return replace(layout, read=message)
 
 
-def _recording(file: Path) -> Message | Reject:
+def recording_message(file: Path) -> Message | Reject:
     try:
         data = load(file, MAX_FILE_BYTES)
         return Message(topics.RECORDINGS, to_dicom(read(file)) if wfdb.recognises(data) else data)
@@ -81,6 +82,13 @@ def _recording(file: Path) -> Message | Reject:
     except DAMAGE:
         detail = "The record's header has a field that DICOM cannot hold."
         return Reject.of(name_of(file), InputError(Reason.UNSUPPORTED, detail))
+
+
+def as_message(outgoing: Message | Reject) -> Message:
+    if isinstance(outgoing, Message):
+        return outgoing
+    topic, key = topics.topic_and_key(outgoing)
+    return Message(topic, outgoing.model_dump_json().encode(), key.encode())
 
 
 async def publish(
@@ -95,9 +103,7 @@ async def publish(
     unconfirmed: deque[asyncio.Future[object]] = deque()
     async with reached(cluster, "It is safe to publish every record again.") as broker:
         for each in tqdm(outgoing, total=total, desc="Publishing", unit="record", mininterval=1):
-            if isinstance(each, Reject):
-                topic, key = topics.topic_and_key(each)
-                each = Message(topic, each.model_dump_json().encode(), key.encode())
+            each = as_message(each)
             sent = broker.enqueue(
                 each.topic, each.value, key=each.key, headers=headers.get(each.topic)
             )

@@ -46,13 +46,17 @@ return 1
 _EMPTY = PatientState()
 
 
+def redis_at(url: str) -> Redis:
+    try:
+        # The caller retries, and does so knowing that an outage is under way.
+        return Redis.from_url(url, retry=Retry(NoBackoff(), 0), socket_timeout=30)
+    except ValueError:
+        raise SetupError("The Redis URL must look like redis://HOST:PORT/DB.") from None
+
+
 class Store:
     def __init__(self, url: str, prefix: str) -> None:
-        try:
-            # The caller retries, and does so knowing that an outage is under way.
-            self._redis = Redis.from_url(url, retry=Retry(NoBackoff(), 0), socket_timeout=30)
-        except ValueError:
-            raise SetupError("The Redis URL must look like redis://HOST:PORT/DB.") from None
+        self._redis = redis_at(url)
         self._prefix = prefix
         self._load = self._redis.register_script(_LOAD)
         self._save = self._redis.register_script(_SAVE)

@@ -20,7 +20,9 @@ SCORES = "screening.scores"
 PAIRS = "screening.pairs"
 ALERTS = {"ht": "screening.alerts.ht", "pd": "screening.alerts.pd"}
 REJECTS = "screening.rejects"
-ALL = (RECORDINGS, LABS, PATIENTS, EVENTS, SCORES, PAIRS, *ALERTS.values(), REJECTS)
+DELIVERIES = "screening.deliveries"
+PIPELINE = (RECORDINGS, LABS, PATIENTS, EVENTS, SCORES, PAIRS, *ALERTS.values(), REJECTS)
+ALL = (*PIPELINE, DELIVERIES)
 
 MAX_RECORD_BYTES = MAX_FILE_BYTES + MIB
 RETENTION_MS = 45 * 24 * 3600 * 1000
@@ -81,13 +83,15 @@ def _specification(cluster: Cluster, topic: str, partitions: int, replicas: int)
         "cleanup.policy": "delete",
         "max.message.bytes": MAX_RECORD_BYTES,
         "min.insync.replicas": max(1, min(2, replicas - 1)),
-        # State is rebuilt from the log, and pairs are a site's training labels.
-        "retention.ms": -1 if topic in (EVENTS, PAIRS) else RETENTION_MS,
+        # State is rebuilt from the log and the deliveries, and pairs are training labels.
+        "retention.ms": -1 if topic in (EVENTS, PAIRS, DELIVERIES) else RETENTION_MS,
         "retention.bytes": -1,
     }
     return NewTopic(
         cluster.prefix + topic,
-        INTAKE_PARTITIONS if topic in (LABS, PATIENTS) else partitions,
+        {LABS: INTAKE_PARTITIONS, PATIENTS: INTAKE_PARTITIONS, DELIVERIES: 1}.get(
+            topic, partitions
+        ),
         replicas,
         topic_configs={name: str(value) for name, value in settings.items()},
     )

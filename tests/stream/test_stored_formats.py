@@ -7,12 +7,17 @@ import pytest
 
 from ecgscreen.events.log import LOG_EVENT
 from ecgscreen_serving.card import Card
+from ecgscreen_stream.delivery.ledger import Entry
 from ecgscreen_stream.fold import fold
+from ecgscreen_stream.gateway.poll import Cursor
 from ecgscreen_stream.state import PartitionHead, PatientState
 
 STORED = Path(__file__).parent / "stored_v1"
 OPENERS = {
     "card.json": Card.model_validate_json,
+    "deliveries.jsonl": Entry.model_validate_json,
+    "merged.jsonl": PatientState.model_validate_json,
+    "poll.json": Cursor.model_validate_json,
     "head.json": PartitionHead.model_validate_json,
     "log.jsonl": LOG_EVENT.validate_json,
     "patient.json": PatientState.model_validate_json,

@@ -61,14 +61,30 @@ def comparable(events):
 
 
 class Worker:
-    def __init__(self, arguments, log_file):
+    """Any of the commands that run until SIGTERM."""
+
+    def __init__(self, arguments, log_file, name="worker"):
         (self.port,) = free_ports(1)
         self.log_file = log_file
-        command = [sys.executable, "-m", "ecgscreen_cli", "worker", "--http-port", self.port]
-        with log_file.open("w") as log:
-            self.process = subprocess.Popen(
-                list(map(str, command + arguments)), stdout=log, stderr=log
-            )
+        self.command = [
+            sys.executable,
+            "-m",
+            "ecgscreen_cli",
+            name,
+            "--http-port",
+            self.port,
+            *arguments,
+        ]
+        self.start()
+
+    def start(self):
+        with self.log_file.open("a") as log:
+            self.process = subprocess.Popen(list(map(str, self.command)), stdout=log, stderr=log)
+        return self
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
 
     def get(self, path):
         try:
@@ -112,8 +128,11 @@ class Service:
     def start_worker(self, *options):
         servers = ["--redis", self.redis_url, "--triton", f"127.0.0.1:{self.stack.ports.triton}"]
         usual = ["--demo", "--models", self.models, "--timezone", "UTC", "--tick-seconds", 1]
-        log_file = self.folder / f"worker-{len(self.workers)}.log"
-        self.workers.append(Worker([*self.kafka, *servers, *usual, *options], log_file))
+        return self.start("worker", *servers, *usual, *options)
+
+    def start(self, name, *options):
+        log_file = self.folder / f"{name}-{len(self.workers)}.log"
+        self.workers.append(Worker([*self.kafka, *options], log_file, name))
         return self.workers[-1]
 
     def publish(self, *arguments):
@@ -121,7 +140,7 @@ class Service:
 
     def with_broker(self, work):
         async def run():
-            async with Broker.connected(self.cluster) as broker:
+            async with Broker.connected(self.cluster, topics.ALL) as broker:
                 return await work(broker)
 
         return asyncio.run(run())
@@ -134,19 +153,25 @@ class Service:
 
         self.with_broker(send)
 
+    def records(self, *names):
+        async def read_all(broker):
+            return [
+                record
+                for topic in names
+                for partition, held in (
+                    await broker.extents(topic, range(broker.partitions[topic]))
+                ).items()
+                async for record in broker.records(topic, partition, held)
+            ]
+
+        return self.with_broker(read_all)
+
     def events(self):
         """Everything sent so far. One id and revision must never have two meanings."""
-
-        async def read_all(broker):
-            found = {kind: [] for kind in KINDS}
-            for topic, kind in KIND_BY_TOPIC.items():
-                extents = await broker.extents(topic, range(broker.partitions[topic]))
-                for partition, held in extents.items():
-                    records = broker.records(topic, partition, held)
-                    found[kind] += [json.loads(record.value) async for record in records]
-            return found
-
-        events, meanings = self.with_broker(read_all), {}
+        events, meanings = {kind: [] for kind in KINDS}, {}
+        for record in self.records(*KIND_BY_TOPIC):
+            kind = KIND_BY_TOPIC[record.topic.removeprefix(self.cluster.prefix)]
+            events[kind].append(json.loads(record.value))
         for kind in KINDS:
             for event in events[kind]:
                 name = event[f"{kind[:-1]}_id"], event.get("revision")
@@ -163,6 +188,5 @@ class Service:
 
     def close(self):
         for worker in self.workers:
-            worker.process.kill()
-            worker.process.wait()
+            worker.kill()
             print(worker.log_file.read_text())

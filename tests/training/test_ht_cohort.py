@@ -3,7 +3,11 @@ from datetime import date
 import pandas as pd
 import pytest
 
-from tests.support.study import Study, write_table
+from ecgscreen.archive.patients import count_records
+from ecgscreen.events.facts import Target
+from tests.support import facts
+from tests.support.run import cli
+from tests.support.study import Study, noon, write_table
 
 
 @pytest.fixture
@@ -196,3 +200,25 @@ def test_a_bad_table_of_labels(study, rows, cause):
     study.ecg("7")
     table = write_table(study.folder / "labels.csv", "patient_id label split", *rows)
     assert cause in study.run("labels", table, "--model", "ht", status=2)
+
+
+def test_merged_ids_are_one_patient_in_cohorts_and_in_erasure(study):
+    study.ecg("old", "2019-01-01", tsh=1)
+    study.ecg("old")
+    study.ecg("new", "2021-01-01", tsh=2)
+    study.writer.add(
+        facts.tsh(0.1, patient_id="new", patient_key="new").model_copy(
+            update={"collected_at": noon("2020-06-02")}
+        )
+    )
+    target = Target(patient_id="new", patient_key="new")
+    study.writer.add(facts.update(patient_id="old", patient_key="old", merged_into=target))
+    study.table("diagnoses", "patient_id code diagnosed_on", ["old", "E05", "2020-12-01"])
+    rows = study.cohort("ht", "--split", "100/0")
+    assert rows[["who", "tsh", "history"]].to_numpy().tolist() == [
+        ["new", 1, "no"],
+        ["new", 0.1, "no"],
+        ["new", 2, "yes"],
+    ]
+    assert "3  ECGs" in cli("archive", "erase", "new", *study.options)
+    assert not any(count_records(study.archive).values())

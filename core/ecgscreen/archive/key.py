@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Self, TypeVar
 
 from ecgscreen.errors import SetupError
-from ecgscreen.events.facts import Fact, LabResult, PatientUpdate, ScoredEcg
+from ecgscreen.events.facts import Fact, LabResult, PatientUpdate, ScoredEcg, Target
 
 F = TypeVar("F", bound=Fact)
 MIN_KEY_LENGTH = 32
@@ -59,6 +59,11 @@ class SiteKey:
             case PatientUpdate():
                 withdrawn = (self._pseudonym("ecg", each) for each in fact.withdrawn_ecg_ids)
                 changes["withdrawn_ecg_ids"] = tuple(withdrawn)
+                # An ECG that changed hands is too doubtful to learn from, so it stays withdrawn.
+                changes["moved_to"] = None
+                if fact.merged_into:
+                    survivor = self.patient(fact.merged_into.patient_key)
+                    changes["merged_into"] = Target(patient_id=survivor, patient_key=survivor)
         return fact.model_copy(update=changes)  # type: ignore[return-value]
 
     def _pseudonym(self, kind: str, text: str) -> str:

@@ -124,9 +124,10 @@ class Archive:
     def erased(self) -> set[str]:
         return {name.rpartition("/")[2] for name in self.names(ERASED)}
 
-    def erase(self, patient: str) -> None:
-        """The mark comes first: from then on the patient is neither read nor stored again."""
-        self.put(f"{ERASED}/{patient}", b"")
+    def erase(self, *ids: str) -> None:
+        """The marks come first: from then on the patient is neither read nor stored again."""
+        for each in ids:
+            self.put(f"{ERASED}/{each}", b"")
         for table in SCHEMAS:
             for name in self.names(table, PARTIAL):
                 with self._using(name) as path:

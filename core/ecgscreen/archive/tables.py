@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import pyarrow as pa
+from pydantic import BaseModel
 
 from ecgscreen.ecg import LEADS, Sex
 from ecgscreen.events.facts import LabResult, PatientUpdate, ScoredEcg
@@ -62,6 +63,9 @@ SCHEMAS = {
         deceased=FLAG,
         opted_out=FLAG,
         withdrawn_ecg_ids=pa.list_(TEXT),
+        withdrawn_spans=pa.list_(pa.struct({"start": MOMENT, "end": MOMENT})),
+        stays=pa.list_(pa.struct({"since": MOMENT, "care_setting": TEXT})),
+        merged_into=pa.struct({"patient_id": TEXT, "patient_key": TEXT}),
     ),
     "pairs": _schema(
         ecg_id=TEXT,
@@ -87,8 +91,9 @@ def id_column(table: str) -> str:
     return "row_id" if table in FACTS else "ecg_id"
 
 
-def row_of(event: object, table: str) -> dict[str, Any]:
-    return {name: getattr(event, name) for name in SCHEMAS[table].names if name != "row_id"}
+def row_of(event: BaseModel, table: str) -> dict[str, Any]:
+    fields = event.model_dump()
+    return {name: fields[name] for name in SCHEMAS[table].names if name != "row_id"}
 
 
 def fact_of(row: Mapping[str, Any], table: str) -> ArchivedEcg | LabResult | PatientUpdate:

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict
 
 # Wide enough for date-shifted research data, and safe to add any policy window to.
 FIRST_YEAR, LAST_YEAR = 1850, 2999
+ALWAYS = datetime(FIRST_YEAR, 1, 1, tzinfo=UTC)
 
 ModelName = Literal["ht", "pd", "mortality"]
 ModelStatus = Literal["shadow", "live"]

@@ -1,6 +1,7 @@
 """What is known about a patient. `patient_key` is the id in the form that is compared."""
 
-from datetime import date
+from collections.abc import Collection, Iterable
+from datetime import date, datetime
 from typing import Literal
 
 from pydantic import Field
@@ -46,6 +47,10 @@ class ScoredEcg(Event):
     care_setting: str | None = None
     cart: str | None = None
     scores: tuple[ModelScore, ...] = ()
+    passed: tuple[str, ...] = ()
+    """The keys that it was filed under before a merge or a move."""
+    moved_at: Moment | None = None
+    """When the word came that it is this patient's."""
 
     @property
     def filed_under(self) -> str:
@@ -58,6 +63,8 @@ class PatientFact(Event):
     patient_key: str
     arrived_at: Moment | None = None
     birth_date: date | None = None
+    passed: tuple[str, ...] = ()
+    """The keys that it was filed under before a merge."""
 
     @property
     def filed_under(self) -> str:
@@ -82,6 +89,25 @@ class LabResult(PatientFact):
     reference_high: float | None = None
 
 
+class Target(Frozen):
+    patient_id: str
+    patient_key: str
+
+
+class Span(Frozen):
+    start: Moment
+    end: Moment
+
+    def holds(self, moment: datetime | None) -> bool:
+        return moment is not None and self.start <= moment <= self.end
+
+
+class Stay(Frozen):
+    since: Moment
+    care_setting: str | None
+    """None after a discharge."""
+
+
 class PatientUpdate(PatientFact):
     """Adds to what is known. It removes nothing."""
 
@@ -91,6 +117,24 @@ class PatientUpdate(PatientFact):
     deceased: bool = False
     opted_out: bool = False
     withdrawn_ecg_ids: tuple[str, ...] = ()
+    withdrawn_spans: tuple[Span, ...] = ()
+    """The ECGs acquired in these are withdrawn too."""
+    moved_to: Target | None = None
+    """Whose the withdrawn ECGs really are."""
+    merged_into: Target | None = None
+    absorbed: tuple[str, ...] = ()
+    """The keys that have been merged into this one."""
+    stays: tuple[Stay, ...] = ()
+
+    def moves(self, ecg: ScoredEcg) -> bool:
+        """The latest word stands, so an ECG can be moved back, and never goes to and fro."""
+        if ecg.moved_at and (self.arrived_at is None or self.arrived_at <= ecg.moved_at):
+            return False
+        return is_among(ecg, self.withdrawn_ecg_ids, self.withdrawn_spans)
+
+
+def is_among(ecg: ScoredEcg, ecg_ids: Collection[str], spans: Iterable[Span]) -> bool:
+    return ecg.ecg_id in ecg_ids or any(span.holds(ecg.acquired_at) for span in spans)
 
 
 Fact = ScoredEcg | LabResult | PatientUpdate

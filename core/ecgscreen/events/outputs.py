@@ -16,7 +16,9 @@ from ecgscreen.events.base import (
 Label = Literal["not_ht", "overt", "subclinical", "ht"]
 AlertState = Literal["open", "confirmed", "refuted", "unanswered", "retracted"]
 AnsweredBy = Literal["paired", "later", "earlier"]
-Doubt = Literal["no_patient_id", "no_acquisition_time", "withdrawn", "birth_date_mismatch"]
+Doubt = Literal[
+    "no_patient_id", "no_acquisition_time", "withdrawn", "merged", "birth_date_mismatch"
+]
 Ineligible = Literal[
     "backfill",
     "deceased",

@@ -6,11 +6,22 @@ from pathlib import Path
 from ecgscreen.ecg import Ecg
 from ecgscreen.errors import InputError, Reason, rejecting_damage
 from ecgscreen.files import PathOrBytes, load
-from ecgscreen.formats import dicom, muse, philips, wfdb, xml
+from ecgscreen.formats import aecg, cardiosoft, dicom, muse, philips, schiller, scp, wfdb, xml
 from ecgscreen.formats.leads import MAX_FILE_BYTES
 
-XML_READERS = {"RestingECG": muse.read, "restingecgdata": philips.read}
-KNOWN = "GE MUSE XML, Philips XML, DICOM or WFDB"
+XML_READERS = {
+    "RestingECG": muse.read,
+    "restingecgdata": philips.read,
+    "AnnotatedECG": aecg.read,
+    "CardiologyXML": cardiosoft.read,
+    schiller.ROOT: schiller.read,
+}
+KNOWN = "GE MUSE, GE CardioSoft, Philips, Schiller, HL7 aECG, DICOM, SCP-ECG or WFDB"
+# By the bytes that they start with.
+UNUSABLE = {
+    b"@ MFR": "The file is MFER, as bedside monitors write, which is not supported.",
+    b"%PDF-": "The file is a PDF, which has no samples. Export the waveform instead.",
+}
 
 
 def read(source: PathOrBytes) -> Ecg:
@@ -26,6 +37,12 @@ def read(source: PathOrBytes) -> Ecg:
 def _read(data: bytes, path: Path | None) -> Ecg:
     if not data:
         raise InputError(Reason.TRUNCATED, "The file is empty.")
+    for start, detail in UNUSABLE.items():
+        # A DICOM file may begin with anything, in its preamble.
+        if data.startswith(start) and not dicom.recognises(data):
+            raise InputError(Reason.UNSUPPORTED, detail)
+    if scp.recognises(data):
+        return scp.read(data)
     if dicom.recognises(data):
         return dicom.read(data)
     if xml.recognises(data):

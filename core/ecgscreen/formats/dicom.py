@@ -2,6 +2,8 @@
 
 import io
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
 
@@ -10,16 +12,13 @@ import pydicom
 from numpy.typing import NDArray
 from pydicom.dataelem import RawDataElement
 
-from ecgscreen.ecg import LEADS, Ecg
+from ecgscreen.ecg import Ecg
 from ecgscreen.errors import InputError, Reason
 from ecgscreen.formats import fields, leads
 
-LEAD_NUMBERS = dict(zip(LEADS, (1, 2, 61, 62, 63, 64, 3, 4, 5, 6, 7, 8), strict=True))
 SAMPLE_TYPES = {"SB": "i1", "UB": "u1", "SS": "i2", "US": "u2", "SL": "i4", "UL": "u4"}
 
-_BY_NUMBER = {str(number): lead for lead, number in LEAD_NUMBERS.items()}
 _LEAD_CODE = re.compile(r"(?:5\.6\.3-9-|2:)(\d+)")  # SCPECG or MDC
-_DATE_TIME = re.compile(r"(\d{12})(\d\d)?(?:\.\d*)?([+-]\d{4})?")
 _DEFLATED = pydicom.uid.DeflatedExplicitVRLittleEndian.encode()
 _UNDEFINED_LENGTH = 0xFFFFFFFF
 
@@ -32,13 +31,29 @@ def recognises(data: bytes) -> bool:
 
 
 def read(data: bytes) -> Ecg:
+    with _opened(data) as dataset:
+        return _read(dataset)
+
+
+def has_whole_waveform(data: bytes) -> bool:
+    with _opened(data) as dataset:
+        return "WaveformSequence" in dataset or "EncapsulatedDocument" in dataset
+
+
+@contextmanager
+def _opened(data: bytes) -> Iterator[pydicom.Dataset]:
     if _DEFLATED in data:
         # pydicom would inflate it without a limit.
         raise InputError(Reason.UNSUPPORTED, "Deflated DICOM is not supported.")
     if data.startswith(b"DICM") and data[128:132] != b"DICM":
         data = bytes(128) + data
     try:
-        return _read(pydicom.dcmread(io.BytesIO(data), force=True))
+        dataset = pydicom.dcmread(io.BytesIO(data), force=True)
+        for element in dataset.values():
+            sized = isinstance(element, RawDataElement) and element.length != _UNDEFINED_LENGTH
+            if sized and len(element.value or b"") < element.length:  # type: ignore[union-attr]
+                raise InputError(Reason.TRUNCATED, "The DICOM file is truncated.")
+        yield dataset
     except InputError:
         raise
     except Exception:  # noqa: BLE001 (pydicom parses lazily and has no error class for damage)
@@ -46,10 +61,11 @@ def read(data: bytes) -> Ecg:
 
 
 def _read(dataset: pydicom.Dataset) -> Ecg:
-    for element in dataset.values():
-        if isinstance(element, RawDataElement) and element.length != _UNDEFINED_LENGTH:  # noqa: SIM102
-            if len(element.value or b"") < element.length:
-                raise InputError(Reason.TRUNCATED, "The DICOM file is truncated.")
+    if "WaveformSequence" not in dataset:
+        for element, kind in ("EncapsulatedDocument", "a PDF"), ("PixelData", "a picture"):
+            if element in dataset:
+                detail = f"The file is {kind} wrapped in DICOM, and has no waveform."
+                raise InputError(Reason.NO_WAVEFORM, detail)
     group = _rhythm(dataset)
     age = fields.text(dataset.get("PatientAge")) or ""
     cart = dataset.get("StationName") or dataset.get("DeviceSerialNumber")
@@ -97,7 +113,7 @@ def _is_median(group: pydicom.Dataset) -> bool:
 def _lead(definition: pydicom.Dataset) -> str | None:
     for source in definition.get("ChannelSourceSequence") or ():
         if code := _LEAD_CODE.fullmatch(fields.text(source.get("CodeValue")) or ""):
-            return _BY_NUMBER.get(code[1])
+            return leads.BY_NUMBER.get(int(code[1]))
         if lead := leads.standard_name(source.get("CodeMeaning")):
             return lead
     return leads.standard_name(definition.get("ChannelLabel"))
@@ -146,8 +162,7 @@ def _acquired_at(dataset: pydicom.Dataset) -> datetime | None:
         text("AcquisitionDate") + text("AcquisitionTime"),
         text("ContentDate") + text("ContentTime"),
     ):
-        if parts := _DATE_TIME.fullmatch(written):
-            offset = parts[3] or text("TimezoneOffsetFromUTC")
-            stamp = parts[1] + (parts[2] or "00") + offset
-            return fields.moment(stamp, "%Y%m%d%H%M%S%z" if offset else "%Y%m%d%H%M%S")
+        if taken := fields.compact_moment(written):
+            offset = "" if taken.tzinfo else text("TimezoneOffsetFromUTC")
+            return fields.compact_moment(written + offset)
     return None

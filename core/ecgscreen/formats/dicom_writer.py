@@ -8,7 +8,8 @@ from pydicom import Dataset, FileMetaDataset, uid
 from pydicom.valuerep import format_number_as_ds
 
 from ecgscreen.ecg import LEADS, Ecg
-from ecgscreen.formats.dicom import LEAD_NUMBERS, SAMPLE_TYPES
+from ecgscreen.formats.dicom import SAMPLE_TYPES
+from ecgscreen.formats.leads import NUMBERS
 
 
 def to_dicom(ecg: Ecg) -> bytes:
@@ -64,7 +65,7 @@ def _rhythm(ecg: Ecg) -> Dataset:
 
 def _channel(lead: str, step_uv: float, bits: int) -> Dataset:
     channel = Dataset()
-    channel.ChannelSourceSequence = [_code(f"2:{LEAD_NUMBERS[lead]}", "MDC", f"Lead {lead}")]
+    channel.ChannelSourceSequence = [_code(f"2:{NUMBERS[lead]}", "MDC", f"Lead {lead}")]
     channel.ChannelSensitivity = format_number_as_ds(float(step_uv))
     channel.ChannelSensitivityUnitsSequence = [_code("uV", "UCUM", "microvolt")]
     channel.ChannelSensitivityCorrectionFactor = "1"

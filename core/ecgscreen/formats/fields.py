@@ -1,11 +1,13 @@
 """Header fields. An optional one that is empty, masked or unreadable is None."""
 
 import math
+import re
 from datetime import date, datetime
 
 from ecgscreen.ecg import Sex
 from ecgscreen.errors import InputError, Reason
 
+_COMPACT = re.compile(r"(\d{12})(\d\d)?(?:\.\d*)?([+-]\d{4})?")
 _YEARS_PER = {"Y": 1, "M": 1 / 12, "W": 7 / 365.25, "D": 1 / 365.25, "H": 1 / 8766}
 _SEXES: dict[str, Sex] = {
     **dict.fromkeys(("f", "female", "woman", "w"), "female"),
@@ -42,8 +44,20 @@ def moment(value: str | None, *layouts: str) -> datetime | None:
     return None
 
 
+def compact_moment(value: str | None) -> datetime | None:
+    """As DICOM and HL7 write it, to the minute at least."""
+    parts = _COMPACT.fullmatch(value or "")
+    if parts is None:
+        return None
+    return moment(
+        parts[1] + (parts[2] or "00") + (parts[3] or ""), "%Y%m%d%H%M%S%z", "%Y%m%d%H%M%S"
+    )
+
+
 def day(value: str | None, *layouts: str) -> date | None:
-    parsed = moment(value, *layouts)
+    if not layouts and len(value or "") != 8:
+        return None  # strptime would read 195358 as a whole date.
+    parsed = moment(value, *layouts or ["%Y%m%d"])
     return parsed.date() if parsed else None
 
 

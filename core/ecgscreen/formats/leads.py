@@ -17,6 +17,10 @@ MAX_SAMPLES_PER_LEAD = 1_000_000
 MIN_RATE_HZ, MAX_RATE_HZ = 100, 32_000
 MAX_STEP_UV = 1e7
 
+# DICOM and SCP-ECG share these.
+NUMBERS = dict(zip(LEADS, (1, 2, 61, 62, 63, 64, 3, 4, 5, 6, 7, 8), strict=True))
+BY_NUMBER = {number: lead for lead, number in NUMBERS.items()}
+
 _BY_NAME = {lead.casefold(): lead for lead in LEADS}
 _MICROVOLTS_PER = {
     **dict.fromkeys(("nv", "nanovolt"), 1e-3),

@@ -75,3 +75,18 @@ def int16s(data: bytes, name: str) -> NDArray[np.int16]:
     if len(data) % 2:
         raise InputError(Reason.TRUNCATED, f"{name} is truncated in the middle of a sample.")
     return np.frombuffer(data, "<i2")
+
+
+def integers(listed: str | None, name: str, declared: str | None = None) -> NDArray[np.int32]:
+    """With commas or white space between."""
+    text = (listed or "").strip().removesuffix(",")
+    if not text:
+        return np.empty(0, np.int32)
+    try:
+        line = text.replace("\n", " ").replace("\r", " ")
+        values = np.loadtxt([line], np.int32, None, "," if "," in text else None, ndmin=1)
+    except ValueError:
+        raise InputError(Reason.MALFORMED, f"{name} has a sample that is no integer.") from None
+    if len(values) < (fields.optional_number(declared) or 0):
+        raise InputError(Reason.TRUNCATED, f"{name} is truncated: it has {len(values)} samples.")
+    return values

@@ -23,6 +23,8 @@ class Layout(Generic[F]):
     """A row's fact, or why the row is skipped."""
     numbers: tuple[str, ...] = ("value",)
     """The columns that show whether a comma marks decimals."""
+    in_messages: str = ""
+    """Which records of HL7 and FHIR messages it reads: labs, patients, or none."""
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -35,21 +37,27 @@ class Batch(Generic[F]):
     rejects: list[Reject] = field(default_factory=list)
     skipped: Counter[str] = field(default_factory=Counter)
 
+    def add(self, row: Row | Reject | str, layout: Layout[F]) -> None:
+        """A string says why a row is skipped."""
+        outcome = _read(row, layout) if isinstance(row, Row) else row
+        if isinstance(outcome, Reject):
+            self.rejects.append(outcome)
+        elif isinstance(outcome, str):
+            self.skipped[outcome] += 1
+        else:
+            self.facts.append(outcome)
 
-def read_rows(rows: Iterable[Row | Reject], layout: Layout[F]) -> Batch[F]:
+
+def _read(row: Row, layout: Layout[F]) -> F | Reject | str:
+    try:
+        with rejecting_damage("record"):
+            return layout.read(row)
+    except InputError as error:
+        return Reject.of(row.source, error)
+
+
+def read_rows(rows: Iterable[Row | Reject | str], layout: Layout[F]) -> Batch[F]:
     batch: Batch[F] = Batch()
     for row in rows:
-        if isinstance(row, Reject):
-            batch.rejects.append(row)
-            continue
-        try:
-            with rejecting_damage("record"):
-                fact = layout.read(row)
-        except InputError as error:
-            batch.rejects.append(Reject.of(row.source, error))
-            continue
-        if isinstance(fact, str):
-            batch.skipped[fact] += 1
-        else:
-            batch.facts.append(fact)
+        batch.add(row, layout)
     return batch

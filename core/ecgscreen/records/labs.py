@@ -9,16 +9,16 @@ from ecgscreen.events.base import Comparator
 from ecgscreen.events.facts import Analyte, LabResult, ResultStatus
 from ecgscreen.files import PathOrBytes
 from ecgscreen.records.batch import Layout, read_rows
+from ecgscreen.records.codes import FT4_LOINC, TSH_LOINC
+from ecgscreen.records.files import file_rows
 from ecgscreen.records.row import Row, simplified
 from ecgscreen.records.site import DateOrder, Site, zone_named
-from ecgscreen.records.table import table_rows
 from ecgscreen.rules.thyroid import in_ng_dl
 
-# An allow-list: blood spots, receptor antibodies and total T4 have names much like these.
 TESTS: dict[Analyte, tuple[str, ...]] = {
-    "tsh": ("3016-3", "11579-0", "11580-8", "TSH", "serum TSH", "thyroid stimulating hormone"),
+    "tsh": (*TSH_LOINC, "TSH", "serum TSH", "thyroid stimulating hormone"),
     "ft4": (
-        *("3024-7", "14920-3", "83122-2", "6892-4"),
+        *FT4_LOINC,
         *("FT4", "free T4", "T4 free", "free thyroxine", "thyroxine free", "thyroxine (T4) free"),
     ),
 }
@@ -43,20 +43,25 @@ def read_labs(
     timezone: str | None = None,
     date_order: DateOrder | None = None,
     columns: Mapping[str, str] | None = None,
+    local_codes: Mapping[str, str] | None = None,
+    authorities: Mapping[str, str] | None = None,
 ) -> list[LabResult]:
-    """The thyroid results in a table. Times without an offset are in `timezone`, or the machine's.
+    """The thyroid results in a table, HL7 v2 or FHIR. The last two arguments are as in the policy.
 
-    A bad row raises, so that none is lost unseen.
+    Times without an offset are in `timezone`, or the machine's. A bad result raises, so that none
+    is lost unseen.
     """
-    site = Site(zone_named(timezone), date_order=date_order, columns=columns or {})
-    batch = read_rows(table_rows(source, LABS, site), LABS)
+    zone = zone_named(timezone)
+    site = Site(zone, authorities or {}, None, date_order, columns or {}, local_codes or {})
+    batch = read_rows(file_rows(source, LABS, site), LABS)
     for reject in batch.rejects:
         raise InputError(reject.reason, f"{reject.source}: {reject.detail}")
     return batch.facts
 
 
 def _result(row: Row) -> LabResult | str:
-    analyte = _ANALYTE.get(simplified(row.required("test")))
+    test = row.required("test")
+    analyte = _ANALYTE.get(simplified(row.site.meaning_of(test) or test))
     if analyte is None:
         return "other_analyte"
     written = simplified(row.text("status") or "final")
@@ -126,4 +131,5 @@ LABS = Layout(
     ),
     dates=("collected_at", "reported_at", "birth_date"),
     read=_result,
+    in_messages="labs",
 )

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import date, datetime
 from functools import lru_cache
@@ -15,6 +15,10 @@ from ecgscreen.records.site import Site
 EMPTY = {"", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n"}
 MAX_LIST_CHARACTERS = 40_000
 MAX_NAME_LENGTH = 200
+
+Cells = dict[str, str]
+Draft = Callable[[], Cells | str]
+"""Gives a row's cells, or why it is skipped. Called apart, so that each row fails alone."""
 
 _NUMBER = re.compile(r"\+?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d\d?|e-\d{3})?", re.IGNORECASE | re.ASCII)
 _MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")

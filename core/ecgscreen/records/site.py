@@ -35,6 +35,13 @@ class Site:
     date_order: DateOrder | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
     """Our name of a column, to the site's."""
+    local_codes: Mapping[str, str] = field(default_factory=dict)
+
+    def meaning_of(self, code: str) -> str | None:
+        wanted = code.strip().casefold()
+        return next(
+            (to for each, to in self.local_codes.items() if each.casefold() == wanted), None
+        )
 
     def key_of(self, patient_id: str | None, site: str | None) -> str | None:
         wanted = (site or self.name or "").strip().casefold()

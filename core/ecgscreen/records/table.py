@@ -2,25 +2,20 @@
 
 import csv
 import logging
-import os
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
-from pathlib import Path
 from typing import Any
-
-from bs4.dammit import UnicodeDammit
 
 from ecgscreen.errors import InputError, Reason, SetupError
 from ecgscreen.events.outputs import Reject
-from ecgscreen.files import MIB, PathOrBytes, load, name_of
+from ecgscreen.files import decoded
 from ecgscreen.records import times
 from ecgscreen.records.batch import Layout
 from ecgscreen.records.row import Row, simplified
 from ecgscreen.records.site import Site
 
-MAX_TABLE_BYTES = 512 * MIB
 MAX_TITLE_ROWS = 50
 DELIMITERS = ",;\t|"
 
@@ -31,11 +26,10 @@ _FORCED_TEXT = re.compile(r"""="(.*)"|'(.*)""")
 log = logging.getLogger(__name__)
 
 
-def table_rows(source: PathOrBytes, layout: Layout[Any], site: Site) -> Iterator[Row | Reject]:
+def table_rows(data: bytes, name: str, layout: Layout[Any], site: Site) -> Iterator[Row | Reject]:
     """Raises SetupError, before any row, where the table as a whole cannot be trusted."""
-    name = name_of(Path(source)) if isinstance(source, str | os.PathLike) else "table"
     try:
-        table = _Table(_text(load(source, MAX_TABLE_BYTES)), layout, site)
+        table = _Table(_text(data), layout, site)
         site, decimal_comma = table.conventions()
     except (InputError, csv.Error) as error:
         raise SetupError(f"{name}: {error}") from None
@@ -52,7 +46,7 @@ def table_rows(source: PathOrBytes, layout: Layout[Any], site: Site) -> Iterator
 def _text(data: bytes) -> str:
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
         raise InputError(Reason.UNSUPPORTED, "This is a workbook or an archive; save it as CSV.")
-    return UnicodeDammit(data, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+    return decoded(data)
 
 
 def _clean(cell: str) -> str:

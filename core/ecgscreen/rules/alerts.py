@@ -13,6 +13,7 @@ from ecgscreen.rules.timeline import Timeline
 
 _RETRACTED_BECAUSE = {
     "withdrawn": "the ECG was withdrawn or moved to another patient",
+    "merged": "this record was merged into another, under which the ECG is judged again",
     "birth_date_mismatch": "the birth dates on record disagree, so it may be another patient's",
 }
 

@@ -54,6 +54,11 @@ def _alert_id(ecg: ScoredEcg, score: ModelScore) -> str:
     return derive_id("alert", ecg.patient_key, ecg.ecg_id, score.model, score.test)
 
 
+def _refiled(ecg: ScoredEcg) -> tuple[str | None, ...]:
+    """Under each further patient, a score has another id."""
+    return (ecg.patient_key,) if ecg.passed else ()
+
+
 def _stands(ecg: ScoredEcg, score: ModelScore) -> bool:
     """Whether this is the ECG's first live score of its kind."""
     kind = (score.model, score.test, "live")
@@ -66,10 +71,7 @@ class _Decision:
     ) -> None:
         self.timeline, self.published, self.policy, self.now = timeline, published, policy, now
         self.results = Results(timeline.results)
-        self.ecgs = sorted(
-            timeline.ecgs.values(),
-            key=lambda ecg: (ecg.acquired_at.timestamp() if ecg.acquired_at else 0, ecg.ecg_id),
-        )
+        self.ecgs = timeline.ecgs_in_order()
         self.born: dict[str, set[date]] = {
             ecg.ecg_id: eligibility.birth_dates(ecg, timeline, self.results, policy)
             for ecg in self.ecgs
@@ -115,7 +117,7 @@ class _Decision:
         if reason is None and _alert_id(ecg, score) not in self.alerts:
             self._update_alert(ecg, score)
         return Score(
-            score_id=derive_id("score", ecg.ecg_id, *score.identity),
+            score_id=derive_id("score", ecg.ecg_id, *score.identity, *_refiled(ecg)),
             source=ecg.source,
             model_status=score.status,
             positive=score.positive,

@@ -30,8 +30,10 @@ def doubt_about(ecg: ScoredEcg, timeline: Timeline, born: set[date]) -> Doubt | 
         return "no_patient_id"
     if ecg.acquired_at is None:
         return "no_acquisition_time"
-    if ecg.ecg_id in timeline.withdrawn_ecg_ids:
+    if timeline.is_withdrawn(ecg):
         return "withdrawn"
+    if timeline.merged_into:
+        return "merged"
     return "birth_date_mismatch" if len(born) > 1 else None
 
 
@@ -63,7 +65,7 @@ def ineligible(
         return "known_treatment"
     if policy.care_settings is not None:
         included = {setting.strip().casefold() for setting in policy.care_settings}
-        if (ecg.care_setting or "unknown").casefold() not in included:
+        if (timeline.care_setting_of(ecg) or "unknown").casefold() not in included:
             return "care_setting"
     if age is None:
         return "unknown_age"

@@ -3,7 +3,7 @@
 import tomllib
 from datetime import timedelta
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, ValidationError, model_validator
 
@@ -53,7 +53,10 @@ HT = Eligibility(
     min_age=18,
     max_age=150,
     cool_down_days=30,
-    conditions=_words("E05, 242, hyperthyroidism, thyrotoxicosis, graves, graves disease"),
+    conditions=_words(
+        "E05, 242, 34486009, 90739004, 353295004, "
+        "hyperthyroidism, thyrotoxicosis, graves, graves disease"
+    ),
     drugs=_words(
         "methimazole, thiamazole, carbimazole, propylthiouracil, 6835, 2020, 8794, H03BA, H03BB"
     ),
@@ -63,7 +66,7 @@ PD = Eligibility(
     min_age=26,
     max_age=89,
     cool_down_days=365,
-    conditions=_words("G20, 332.0, parkinson, parkinson disease"),
+    conditions=_words("G20, 332.0, 49049000, parkinson, parkinson disease"),
     drugs=_words(
         "levodopa, selegiline, rasagiline, entacapone, 6375, 9639, 134748, 60307, "
         "N04BA, N04BD, N04BX02"
@@ -96,6 +99,9 @@ class Policy(Section):
     """None includes all."""
     authorities: dict[str, str] = Field(default_factory=dict)
     """The assigning authority of each site's patient ids."""
+    local_codes: dict[str, Literal["tsh", "ft4", "ecg", "opt_out", "other"]] = Field(
+        default_factory=dict
+    )
     ht: Eligibility = HT
     pd: Eligibility = PD
     notes: dict[str, Terms] = NOTES

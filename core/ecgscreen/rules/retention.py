@@ -14,7 +14,7 @@ from ecgscreen.rules.timeline import Published, Timeline
 def forget(timeline: Timeline, published: Published, policy: Policy, now: datetime) -> None:
     """Drop what no open or coming ECG could use. Nothing is published for it."""
     for ecg in list(timeline.ecgs.values()):
-        if (closes := _closes_at(ecg, policy)) is None or closes <= now:
+        if (closes := closes_at(ecg, policy)) is None or closes <= now:
             del timeline.ecgs[ecg.ecg_id]
             timeline.last_sent.pop(ecg.ecg_id, None)
     is_open = timeline.ecgs.__contains__
@@ -54,7 +54,7 @@ def _deadlines(
     timeline: Timeline, published: Published, policy: Policy
 ) -> Iterator[datetime | None]:
     for ecg in timeline.ecgs.values():
-        yield _closes_at(ecg, policy)
+        yield closes_at(ecg, policy)
     for versions in versions_by_result(timeline.results):
         yield _result_ends(versions, policy)
     for alert in published.alerts.values():
@@ -63,7 +63,7 @@ def _deadlines(
             yield answer_due(timeline.ecgs[alert.ecg_id], policy)
 
 
-def _closes_at(ecg: ScoredEcg, policy: Policy) -> datetime | None:
+def closes_at(ecg: ScoredEcg, policy: Policy) -> datetime | None:
     return ecg.arrived_at and ecg.arrived_at + policy.revision_window
 
 

@@ -6,8 +6,19 @@ from typing import Self
 
 from pydantic import BaseModel, Field
 
-from ecgscreen.events.facts import Fact, LabResult, PatientUpdate, ScoredEcg
+from ecgscreen.events.facts import (
+    Fact,
+    LabResult,
+    PatientUpdate,
+    ScoredEcg,
+    Span,
+    Stay,
+    Target,
+    is_among,
+)
 from ecgscreen.events.outputs import Alert, Output, Pair, Reject, Score
+
+MAX_STAYS = 16
 
 
 def _arrival(fact: Fact) -> float:
@@ -29,6 +40,14 @@ class Timeline(BaseModel):
     withdrawn_ecg_ids: list[str] = Field(default_factory=list)
     deceased: bool = False
     opted_out: bool = False
+    withdrawn_spans: list[Span] = Field(default_factory=list)
+    moves: list[PatientUpdate] = Field(default_factory=list)
+    """Each gives some ECGs to another patient."""
+    stays: list[Stay] = Field(default_factory=list)
+    merged_into: Target | None = None
+    absorbed: list[str] = Field(default_factory=list)
+    undone_merges: list[str] = Field(default_factory=list)
+    """The targets of merges that closed a cycle."""
 
     @classmethod
     def of(cls, facts: Iterable[Fact]) -> Self:
@@ -42,24 +61,49 @@ class Timeline(BaseModel):
             case ScoredEcg():
                 self._add_ecg(fact)
             case LabResult():
-                self._add_result(fact)
+                self._add_result(fact.model_copy(update={"passed": ()}) if fact.passed else fact)
             case PatientUpdate():
                 self._add_update(fact)
 
+    def ecgs_in_order(self) -> list[ScoredEcg]:
+        return sorted(
+            self.ecgs.values(),
+            key=lambda ecg: (ecg.acquired_at.timestamp() if ecg.acquired_at else 0, ecg.ecg_id),
+        )
+
+    def is_withdrawn(self, ecg: ScoredEcg) -> bool:
+        moved = any(move.moves(ecg) for move in self.moves)
+        return moved or is_among(ecg, self.withdrawn_ecg_ids, self.withdrawn_spans)
+
+    def care_setting_of(self, ecg: ScoredEcg) -> str | None:
+        """Its own, or else the EHR's at the time."""
+        begun = [stay for stay in self.stays if ecg.acquired_at and stay.since <= ecg.acquired_at]
+        return ecg.care_setting or (begun[-1].care_setting if begun else None)
+
+    def _twin_of(self, ecg: ScoredEcg) -> ScoredEcg | None:
+        """An ECG's id holds its patient's, so one exported again after a merge has another."""
+        others = (each for each in self.ecgs.values() if each.passed or ecg.passed)
+        for other in (each for each in others if each.acquired_at == ecg.acquired_at is not None):
+            theirs = {score.model_version: score.score for score in other.scores}
+            if all(abs(theirs.get(s.model_version, s.score) - s.score) < 1e-4 for s in ecg.scores):
+                return other
+        return None
+
     def _add_ecg(self, ecg: ScoredEcg) -> None:
-        known = self.ecgs.get(ecg.ecg_id)
+        known = self.ecgs.get(ecg.ecg_id) or self._twin_of(ecg)
         if known is None:
             self.ecgs[ecg.ecg_id] = ecg
             return
         # A file sent again may correct the birth date, so the latest one describes the patient.
-        known_at = self.last_sent.get(ecg.ecg_id, _arrival(known))
+        known_at = self.last_sent.get(known.ecg_id, _arrival(known))
         described = [(known_at, known), (_arrival(ecg), ecg)]
         at, latest = max(described, key=lambda each: (each[0], each[1].birth_date or date.min))
-        self.last_sent[ecg.ecg_id] = at
+        self.last_sent[known.ecg_id] = at
         scored = {score.identity for score in known.scores}
-        self.ecgs[ecg.ecg_id] = known.model_copy(
+        self.ecgs[known.ecg_id] = known.model_copy(
             update={
                 "arrived_at": min(known, ecg, key=_arrival).arrived_at,
+                "moved_at": max(filter(None, (known.moved_at, ecg.moved_at)), default=None),
                 "birth_date": latest.birth_date,
                 "age_years": latest.age_years,
                 "care_setting": latest.care_setting or known.care_setting,
@@ -83,9 +127,29 @@ class Timeline(BaseModel):
             self.birth_dates_at = _arrival(update)
         self.conditions = sorted({*self.conditions, *update.conditions})
         self.drugs = sorted({*self.drugs, *update.drugs})
-        self.withdrawn_ecg_ids = sorted({*self.withdrawn_ecg_ids, *update.withdrawn_ecg_ids})
+        self.absorbed = sorted({*self.absorbed, *update.absorbed})
         self.deceased |= update.deceased
         self.opted_out |= update.opted_out
+        stays = {stay.since: stay for stay in (*self.stays, *update.stays)}
+        self.stays = [stays[since] for since in sorted(stays)][-MAX_STAYS:]
+        if update.moved_to:
+            self._add_move(update)
+        else:
+            self.withdrawn_ecg_ids = sorted({*self.withdrawn_ecg_ids, *update.withdrawn_ecg_ids})
+            self.withdrawn_spans = list(
+                dict.fromkeys((*self.withdrawn_spans, *update.withdrawn_spans))
+            )
+
+    def _add_move(self, update: PatientUpdate) -> None:
+        assert update.moved_to is not None
+        # After a merge, the ECGs may be with their right patient already.
+        if update.moved_to.patient_key == update.patient_key:
+            return
+        who = {"patient_id", "patient_key", "arrived_at", "moved_to"}
+        move = PatientUpdate(
+            **update.model_dump(include={*who, "withdrawn_ecg_ids", "withdrawn_spans"})
+        )
+        self.moves = list(dict.fromkeys((*self.moves, move)))
 
 
 class Published(BaseModel):

@@ -10,6 +10,7 @@ from ecgscreen.signal.normalise import scored_part
 
 MIN_SECONDS = 9.9
 FLAT_UV = 40
+QRS_STROKE_S, MIN_STROKE_UV, MIN_STROKE_SHARE = 0.02, 40, 0.05
 MIN_LARGEST_LEAD_UV = 150
 MAX_TYPICAL_LEAD_UV = 8_000
 MAX_SWING_UV = 25_000
@@ -36,7 +37,7 @@ def check_quality(ecg: Ecg) -> None:
         raise leads_in_turn()
     _refuse(np.asarray(missing.any(axis=1)), Reason.GAP, "has a gap: samples are missing")
     # Five windows of 2 s: each holds a beat, and little of any baseline drift.
-    swings = np.ptp(signal[:, : signal.shape[1] // 5 * 5].reshape(len(LEADS), 5, -1), axis=2)
+    swings = np.ptp(_in_fifths(signal), axis=2)
     amplitude = _median(swings)
     _check_amplitude(amplitude, swings.max(axis=1))
     baseline = _median(signal[:, :: round(rate / 50)])
@@ -45,6 +46,7 @@ def check_quality(ecg: Ecg) -> None:
     _check_clipping(signal, baseline, still, rate)
     _check_dropouts(still, all_still, rate)
     _check_noise(signal, amplitude, rate)
+    _check_beats(signal, rate)
 
 
 def _refuse(faulty: Flags, reason: Reason, fault: str) -> None:
@@ -52,6 +54,10 @@ def _refuse(faulty: Flags, reason: Reason, fault: str) -> None:
         # Name a measured lead before one that only follows from it.
         lead = LEADS[min(np.flatnonzero(faulty), key=lambda row: row not in INDEPENDENT_ROWS)]
         raise InputError(reason, f"Lead {lead} {fault}.", lead)
+
+
+def _in_fifths(signal: Samples) -> Samples:
+    return signal[:, : signal.shape[1] // 5 * 5].reshape(len(signal), 5, -1)
 
 
 def _median(rows: Samples) -> Samples:
@@ -118,3 +124,15 @@ def _check_noise(signal: Samples, amplitude: Samples, rate: float) -> None:
     noise = _median(np.abs(bends[:, ::3]))
     noisy = (noise > MAX_NOISE_UV) | (noise > MAX_NOISE_SHARE * amplitude)
     _refuse(noisy, Reason.NOISE, "has heavy noise")
+
+
+def _check_beats(signal: Samples, rate: float) -> None:
+    """A lead without a QRS, as from a swapped leg electrode, can drift too much to look flat."""
+    lag = round(QRS_STROKE_S * rate)
+    measured = signal[INDEPENDENT_ROWS]
+    strokes = _median(_in_fifths(np.abs(measured[:, lag:] - measured[:, :-lag])).max(axis=2))
+    beatless = np.zeros(len(LEADS), bool)
+    beatless[INDEPENDENT_ROWS] = strokes < min(
+        MIN_STROKE_UV, MIN_STROKE_SHARE * float(np.median(strokes))
+    )
+    _refuse(beatless, Reason.FLAT_LEAD, "is flat: it drifts, but shows no QRS")

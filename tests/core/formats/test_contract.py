@@ -1,13 +1,14 @@
 """One contract for every reader, on real files."""
 
 import json
-from datetime import datetime
+from datetime import date, datetime
 
 import numpy as np
 import pytest
 
 import ecgscreen
 from ecgscreen import LEADS, EcgScreenError
+from ecgscreen.formats.completeness import looks_whole
 from ecgscreen.formats.dicom_writer import to_dicom
 from ecgscreen.rules.identity import ecg_id
 from ecgscreen.signal.normalise import normalise
@@ -18,6 +19,10 @@ TIME_LAYOUTS = {
     "philips": "%Y-%m-%d %H:%M:%S",
     "dicom": "%Y%m%d%H%M%S",
     "wfdb": "%d/%m/%Y",
+    "aecg": "%Y%m%d%H%M%S",
+    "cardiosoft": "Hour=%H Minute=%M Second=%S Day=%d Month=%m Year=%Y",
+    "schiller": "%Y%m%d %H%M%S%f",
+    "scp": "%Y-%m-%d %H:%M:%S",
 }
 
 
@@ -29,7 +34,7 @@ def manifest(vendor_files):
 @pytest.fixture(params=TIME_LAYOUTS)
 def samples(request, manifest, vendor_files):
     found = [(vendor_files / e["file"], e) for e in manifest if e["format"] == request.param]
-    assert len(found) >= 2
+    assert found
     return found
 
 
@@ -46,7 +51,8 @@ def test_matches_the_manifest(samples):
         if written is None or "X" in written:
             assert ecg.acquired_at is None
         else:
-            assert ecg.acquired_at == datetime.strptime(written, TIME_LAYOUTS[ecg.format])
+            layout = TIME_LAYOUTS[ecg.format]
+            assert ecg.acquired_at == datetime.strptime(written.removesuffix(".000"), layout)
         for lead, row in zip(LEADS, ecg.microvolts, strict=True):
             values = expected["expected_microvolts"][lead]
             np.testing.assert_allclose(
@@ -60,6 +66,10 @@ def test_matches_the_manifest(samples):
 def test_passes_the_gate_and_normalises(samples):
     for path, _ in samples:
         ecg = ecgscreen.read(path)
+        if ecg.format == "cardiosoft":  # The sample's lead II has a bad electrode.
+            with pytest.raises(EcgScreenError, match="Lead II "):
+                check_quality(ecg)
+            continue
         check_quality(ecg)
         assert normalise(ecg).shape == (12, 5000)
 
@@ -90,12 +100,29 @@ def test_content_decides_and_truncation_is_named(samples, tmp_path):
                 ecgscreen.read(data[: int(len(data) * share)])
 
 
-def test_other_formats_are_refused(manifest, vendor_files):
-    others = [each["file"] for each in manifest if each["format"] not in TIME_LAYOUTS]
-    assert others
-    for name in others:
-        with pytest.raises(EcgScreenError, match="format is unknown"):
-            ecgscreen.read(vendor_files / name)
+def test_a_monitors_file_is_refused_by_name(manifest, vendor_files):
+    (other,) = (each["file"] for each in manifest if each["format"] not in TIME_LAYOUTS)
+    with pytest.raises(EcgScreenError, match="MFER"):
+        ecgscreen.read(vendor_files / other)
+
+
+def test_one_recording_in_two_formats_is_one_ecg(vendor_files):
+    one, other = (
+        ecgscreen.read(vendor_files / name)
+        for name in ("aecg/hl7-example.xml", "scp/ecgtoolkit-huffman.scp")
+    )
+    assert ecg_id(one, "1", one.acquired_at) == ecg_id(other, "1", other.acquired_at)
+    assert (one.birth_date, one.sex) == (other.birth_date, other.sex) == (date(1953, 5, 8), "male")
+
+
+def test_a_file_looks_whole_only_when_it_is(samples):
+    for path, expected in samples:
+        if expected["format"] != "wfdb":
+            data = path.read_bytes()
+            assert looks_whole(data)
+            for end in (0, 100, len(data) // 2, len(data) - 2000):
+                assert not looks_whole(data[:end])
+            assert not looks_whole(data[: len(data) // 2].ljust(len(data), b"\0"))
 
 
 def test_a_real_malformed_header_is_refused(shared):

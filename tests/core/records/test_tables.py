@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 
 from ecgscreen import EcgScreenError, read_labs
 from ecgscreen.records.batch import read_rows
+from ecgscreen.records.files import file_rows
 from ecgscreen.records.labs import LABS
 from ecgscreen.records.message import message_rows
 from ecgscreen.records.patients import PATIENTS
 from ecgscreen.records.site import Site
-from ecgscreen.records.table import table_rows
 
 COLLECTED = datetime(2026, 3, 25, 14, 30, tzinfo=UTC)
 HEADER = "patient_id,test,value,unit,collected_at\n"
@@ -34,7 +34,8 @@ def labs(table, **options):
 
 def from_message(message, layout=LABS):
     data = message if isinstance(message, bytes) else json.dumps(message).encode()
-    return read_rows(message_rows(data, layout, Site(UTC), "test", COLLECTED), layout)
+    rows = message_rows(data, [layout], Site(UTC), "test", COLLECTED)
+    return read_rows((row for _, row in rows), layout)
 
 
 def one(**changes):
@@ -172,7 +173,7 @@ def test_values_units_and_statuses():
 
 
 @pytest.mark.parametrize(
-    "data", [b"", b"\xff", b"7", b"[1]", b"[" * 100_000, b" " * 2**20 + b"{}"], ids=len
+    "data", [b"", b"\xff", b"7", b"[1]", b"[" * 100_000, b" " * 2**24 + b"{}"], ids=len
 )
 def test_a_bad_message_is_one_reject(data):
     assert len(from_message(data).rejects) == 1
@@ -181,7 +182,7 @@ def test_a_bad_message_is_one_reject(data):
 def test_patients():
     table = "Patient_ID;Birth Date;Sex;Conditions;Drugs;Deceased\n"
     table += '7;25.03.1960;F;"E05.0; I10";a|b;YES\n8\n'
-    first, second = read_rows(table_rows(table.encode(), PATIENTS, Site(UTC)), PATIENTS).facts
+    first, second = read_rows(file_rows(table.encode(), PATIENTS, Site(UTC)), PATIENTS).facts
     assert (first.birth_date, first.deceased) == (date(1960, 3, 25), True)
     assert (first.conditions, first.drugs) == (("E05.0", "I10"), ("a", "b"))
     assert (second.patient_key, second.birth_date, second.deceased) == ("8", None, False)
@@ -193,7 +194,7 @@ def test_patients():
 
 def test_a_patient_table_with_no_known_detail_is_refused():
     with pytest.raises(EcgScreenError, match="no column birth_date"):
-        table_rows(b"patient_id,DOB\n7,1960-03-25\n", PATIENTS, Site(UTC))
+        file_rows(b"patient_id,DOB\n7,1960-03-25\n", PATIENTS, Site(UTC))
 
 
 cells = st.text("0123456789-/.,:+ <>eETZMar²\0", max_size=22) | st.text(max_size=8) | st.floats()

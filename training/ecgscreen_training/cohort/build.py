@@ -10,7 +10,7 @@ import pandas as pd
 from tqdm import tqdm
 
 from ecgscreen.archive.key import SiteKey
-from ecgscreen.archive.patients import facts_by_patient, patients_in
+from ecgscreen.archive.patients import facts_by_patient, patients_in, survivors
 from ecgscreen.archive.store import Archive
 from ecgscreen.errors import SetupError
 from ecgscreen.records.site import Site
@@ -48,18 +48,20 @@ class Study:
 def build_cohort(
     study: Study, model: Screened, labels: Labels, select: Select
 ) -> tuple[Cohort, Selection]:
-    charts = {patient: Chart() for patient in patients_in(study.archive, "ecgs")}
+    survivor = survivors(study.archive)
+    charts = {patient: Chart() for patient in patients_in(study.archive, "ecgs", survivor)}
     if not charts:
         raise SetupError(f"The archive in {study.archive.url} holds no ECG.")
     tagger = Tagger(study.policy)
-    reader = ChartReader(charts, study.key, tagger)
+    retired = {old: charts[kept] for old, kept in survivor.items() if kept in charts}
+    reader = ChartReader(charts | retired, study.key, tagger)
     for kind, files in study.tables.items():
         needs = ["primary"] if (labels, kind) == ("codes", "diagnoses") else []
         reader.read(kind, files, study.site, needs)
     if not study.skip_bad_rows:
         # A lost diagnosis would turn a case into a control.
         refuse_bad_rows(reader.rejects, "Mend them, or go on without them by --skip-bad-rows.")
-    patients = facts_by_patient(study.archive, charts)
+    patients = facts_by_patient(study.archive, charts, survivor)
     everyone = [
         candidate
         for patient, facts in tqdm(patients, "Reading", len(charts), unit="patient", delay=2)

@@ -69,7 +69,8 @@ def candidates_of(
         doubt = _DOUBTS[doubt_about(ecg, timeline, born)]
         unusable = "opted out" if timeline.opted_out else doubt
         known = any(chart.had(tag, day) != "no" for tag in (model, f"{model} drug"))
-        when_taken = ecg.model_copy(update={"arrived_at": None})
+        setting = timeline.care_setting_of(ecg)
+        when_taken = ecg.model_copy(update={"arrived_at": None, "care_setting": setting})
         yield Candidate(
             patient=patient,
             ecg_id=ecg.ecg_id,
@@ -78,7 +79,7 @@ def candidates_of(
             age=age,
             sex=chart.sex or next((each.sex for each in sent if each.sex), UNKNOWN),
             site=next((each.site for each in sent if each.site), UNNAMED_SITE).casefold(),
-            care_setting=(ecg.care_setting or UNKNOWN).casefold(),
+            care_setting=(setting or UNKNOWN).casefold(),
             simulated=any((each.cart or "").startswith(SIMULATED_CART) for each in sent),
             unusable=unusable,
             eligible=not (

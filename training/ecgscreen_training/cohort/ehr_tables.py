@@ -15,10 +15,10 @@ from ecgscreen.events.base import LAST_YEAR
 from ecgscreen.events.outputs import Reject
 from ecgscreen.formats import fields
 from ecgscreen.records.batch import Layout, read_rows
+from ecgscreen.records.files import file_rows
 from ecgscreen.records.patients import PATIENTS
 from ecgscreen.records.row import Row, simplified
 from ecgscreen.records.site import Site
-from ecgscreen.records.table import table_rows
 from ecgscreen_training.cohort.chart import Chart, Review
 from ecgscreen_training.cohort.codes import Tagger
 
@@ -28,6 +28,10 @@ LOW_EJECTION_FRACTION = 35
 # Given now, the table has the last word on a birth date.
 AFTER_THE_ARCHIVE = datetime(LAST_YEAR, 1, 1, tzinfo=UTC)
 _POSITIONS = {"primary": True, "principal": True, "p": True, "secondary": False, "s": False}
+_OF_THE_SERVICE = (
+    *("birth_date", "sex", "conditions", "drugs", "deceased", "opted_out"),
+    *("withdrawn_ecg_ids", "merged_into"),
+)
 
 
 def _layout(required: tuple[str, ...], optional: tuple[str, ...] = ()) -> Layout[Any]:
@@ -38,9 +42,7 @@ def _layout(required: tuple[str, ...], optional: tuple[str, ...] = ()) -> Layout
 
 
 LAYOUTS = {
-    "patients": _layout(
-        (), (*PATIENTS.optional, "race", "died_on", "first_seen_on", "last_seen_on")
-    ),
+    "patients": _layout((), (*_OF_THE_SERVICE, "race", "died_on", "first_seen_on", "last_seen_on")),
     "diagnoses": _layout(("code", "diagnosed_on"), ("primary",)),
     "prescriptions": _layout(("drug", "started_on"), ("ended_on", "days_supply")),
     "echos": _layout(("ejection_fraction", "measured_on")),
@@ -63,7 +65,7 @@ class ChartReader:
             read=partial(self._file, getattr(self, f"_{kind}")),
         )
         for file in files:
-            rows = tqdm(table_rows(file, layout, site), file.name, unit="row", delay=2)
+            rows = tqdm(file_rows(file, layout, site), file.name, unit="row", delay=2)
             batch = read_rows(rows, layout)
             self.rejects += batch.rejects
             if batch.skipped["stranger"] and not batch.skipped["filed"] and not batch.rejects:
@@ -82,6 +84,9 @@ class ChartReader:
     def _patients(self, chart: Chart, row: Row) -> None:
         update = PATIENTS.read(replace(row, arrived_at=AFTER_THE_ARCHIVE))
         assert not isinstance(update, str)
+        if update.merged_into:
+            detail = "Merges must be in the archive: give this table to `archive files`."
+            raise InputError(Reason.UNSUPPORTED, detail)
         died_on, *seen = map(row.day, ("died_on", "first_seen_on", "last_seen_on"))
         race = (row.text("race") or "").casefold() or None
         found = {"sex": fields.sex(row.text("sex")), "race": race, "died_on": died_on}

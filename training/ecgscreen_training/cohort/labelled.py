@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from ecgscreen.archive.key import SiteKey
+from ecgscreen.archive.patients import survivors
+from ecgscreen.archive.store import Archive
 from ecgscreen.errors import InputError, Reason, SetupError
 from ecgscreen.records.batch import Layout
 from ecgscreen.records.row import Row, simplified
@@ -50,10 +52,12 @@ def _label(row: Row) -> Label:
 LABELS = Layout(required=("patient_id", "label"), optional=("split", "site"), dates=(), read=_label)
 
 
-def by_pseudonym(labels: Sequence[Label], key: SiteKey) -> dict[str, Label]:
+def by_pseudonym(labels: Sequence[Label], key: SiteKey, archive: Archive) -> dict[str, Label]:
     found: dict[str, Label] = {}
+    survivor = survivors(archive)
     for label in labels:
-        other = found.setdefault(key.patient(label.patient_key), label)
+        patient = key.patient(label.patient_key)
+        other = found.setdefault(survivor.get(patient, patient), label)
         both = f"{other.source} and {label.source}"
         if other.split != label.split:
             raise SetupError(f"The splits overlap: {both} put one patient in two.")

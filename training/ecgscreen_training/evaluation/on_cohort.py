@@ -7,6 +7,7 @@ import pandas as pd
 from ecgscreen.archive.store import Archive
 from ecgscreen.errors import SetupError
 from ecgscreen_serving.bundle import Bundle, bundle_named, live_beside
+from ecgscreen_serving.evidence import AMONG_TESTED
 from ecgscreen_training.cohort.seen import Seen, marks
 from ecgscreen_training.cohort.splits import TEST, VALIDATION
 from ecgscreen_training.cohort.stored import Cohort
@@ -18,7 +19,7 @@ from ecgscreen_training.evaluation.thresholds import DEFAULT_RULE
 from ecgscreen_training.evaluation.tuning import threshold_fields, tuning_ids
 
 PPV_POPULATIONS = {
-    "tsh": "among tested patients",
+    "tsh": AMONG_TESTED,
     "codes": "among tested patients (cases and their matched controls)",
     "table": "among tested patients (those in the table of labels)",
 }

@@ -11,6 +11,7 @@ from ecgscreen.formats import fields
 from ecgscreen.records.batch import Layout
 from ecgscreen.records.row import Row, simplified
 from ecgscreen.records.site import Site
+from ecgscreen_serving.evidence import AMONG_TESTED
 from ecgscreen_serving.inputs import read_strictly
 from ecgscreen_training.cohort.labelled import read_class, read_split
 from ecgscreen_training.cohort.splits import TEST, VALIDATION
@@ -105,7 +106,7 @@ def evaluate_scores(
         "threshold_rule": str(threshold) if isinstance(threshold, Rule) else "given",
         "simulated": None,
         "held_out": not (same_rows and isinstance(threshold, Rule)),
-        "ppv_population": "among tested patients",
+        "ppv_population": AMONG_TESTED,
         "paper": PAPERS[model] if model else None,
         "papers": [] if model else list(PAPERS.values()),
         "notes": notes,

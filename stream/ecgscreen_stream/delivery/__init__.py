@@ -1,0 +1,1 @@
+"""Sends alerts and their revisions to the EHR."""

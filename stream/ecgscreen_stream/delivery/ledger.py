@@ -1,0 +1,118 @@
+"""What each destination has been sent. It is a topic, so it outlives Redis and every process."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Literal
+
+from pydantic import Field, ValidationError
+
+from ecgscreen.errors import SetupError
+from ecgscreen.events.base import Event, Moment
+from ecgscreen.events.outputs import Alert
+from ecgscreen_stream.broker import Broker
+from ecgscreen_stream.topics import DELIVERIES
+
+Action = Literal["started", "paused", "resumed", "delivered", "deferred", "refused", "resend"]
+
+
+class Entry(Event):
+    action: Action
+    destination: str | None
+    """None pauses or resumes them all."""
+    at: Moment = Field(default_factory=lambda: datetime.now(UTC))
+    since: Moment | None = None
+    """Of a start: earlier ECGs are not this destination's concern."""
+    alert: Alert | None = None
+    code: str | None = None
+    detail: str | None = None
+
+
+@dataclass
+class Account:
+    """Of one destination."""
+
+    since: datetime | None = None
+    paused: bool = False
+    delivered: dict[str, int] = field(default_factory=dict)
+    """The highest revision of each alert."""
+    undelivered: dict[str, Entry] = field(default_factory=dict)
+    """The last word on each alert whose latest revision has not got through, oldest first."""
+    states: dict[str, dict[str, str]] = field(default_factory=lambda: defaultdict(dict))
+    """By model version and alert."""
+
+    def apply(self, entry: Entry) -> None:
+        alert = entry.alert
+        if alert is None:
+            self.since = entry.since or self.since
+            self.paused = {"paused": True, "resumed": False}.get(entry.action, self.paused)
+            return
+        waiting = self.undelivered.get(alert.id)
+        overtaken = bool(waiting and waiting.alert and waiting.alert.revision > alert.revision)
+        if alert.revision <= self.delivered.get(alert.id, 0):
+            return
+        if entry.action == "delivered":
+            self.delivered[alert.id] = alert.revision
+            self.states[alert.model_version][alert.id] = alert.state
+            if not overtaken:
+                self.undelivered.pop(alert.id, None)
+        elif not overtaken:
+            self.undelivered[alert.id] = entry
+
+    def wants(self, alert: Alert) -> bool:
+        if alert.revision <= self.delivered.get(alert.id, 0):
+            return False
+        if (waiting := self.undelivered.get(alert.id)) and waiting.alert:
+            newer = alert.revision - waiting.alert.revision
+            return newer > 0 or (newer == 0 and waiting.action != "refused")
+        return alert.id in self.delivered or not self.since or alert.acquired_at >= self.since
+
+    def with_action(self, *actions: Action) -> list[Alert]:
+        return [
+            each.alert
+            for each in self.undelivered.values()
+            if each.alert and each.action in actions
+        ]
+
+    def is_behind_another(self, alert: Alert) -> bool:
+        """Whether an earlier alert of this patient still waits its turn."""
+        waiting = (
+            each for each in self.with_action("deferred") if each.patient_key == alert.patient_key
+        )
+        return next(waiting, alert).id != alert.id
+
+
+class Ledger:
+    def __init__(self, broker: Broker) -> None:
+        self._broker, self._next_offset = broker, 0
+        self._all_paused = False
+        self.accounts: dict[str, Account] = {}
+
+    def account(self, destination: str) -> Account:
+        return self.accounts.setdefault(destination, Account(paused=self._all_paused))
+
+    async def catch_up(self) -> None:
+        """For one caller at a time."""
+        held = (await self._broker.extents(DELIVERIES, [0]))[0]
+        if not held.start <= self._next_offset <= held.stop:
+            raise SetupError(f"{DELIVERIES} has lost records, so what was sent is not known.")
+        async for record in self._broker.records(
+            DELIVERIES, 0, range(self._next_offset, held.stop)
+        ):
+            try:
+                self._apply(Entry.model_validate_json(record.value))
+            except ValidationError:
+                raise SetupError(f"{record.source} is damaged or from a newer release.") from None
+            self._next_offset = record.offset + 1
+
+    def _apply(self, entry: Entry) -> None:
+        if entry.destination is None:
+            self._all_paused = entry.action == "paused"
+        named = [self.account(entry.destination)] if entry.destination else self.accounts.values()
+        for account in named:
+            account.apply(entry)
+
+    async def write(self, entry: Entry) -> None:
+        await (
+            await self._broker.enqueue(DELIVERIES, entry.model_dump_json().encode(), partition=0)
+        )

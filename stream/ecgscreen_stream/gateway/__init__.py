@@ -1,0 +1,1 @@
+"""Takes what carts, laboratories and EHRs send, and puts it on the input topics."""
