@@ -223,7 +223,7 @@ def test_kill_9_loses_nothing_that_was_acknowledged(service):
 
 
 def test_the_folder_waits_for_whole_files(service):
-    gateway = Gateway(service, "--patience-seconds", 6)
+    gateway = Gateway(service, "--patience-seconds", 6, "--delete-sent")
     folder, slow, sized = gateway.folder, an_ecg("slow"), an_ecg("sized")
     (folder / "slow").write_bytes(slow[:-3000])
     (folder / "sized").write_bytes(sized[:9000].ljust(len(sized), b"\0"))
@@ -240,7 +240,9 @@ def test_the_folder_waits_for_whole_files(service):
     (folder / "slow").write_bytes(slow)
     (folder / "sized").write_bytes(sized)
     (folder / "copy.tmp").rename(folder / "renamed")
-    eventually(lambda: len(list(folder.glob(".sent/*"))) == 6)
+    eventually(lambda: [each.read_bytes() for each in folder.glob(".sent/*")] == [TEMPLATE[:500]])
+    eventually(lambda: {each.name for each in folder.iterdir()} == {".sent", "cart", "link"})
+    assert not list(folder.glob("cart/*"))
     values = gateway.values(topics.RECORDINGS)
     assert len(values) == 5
     assert {slow, sized, an_ecg("renamed"), TEMPLATE[:500]} < set(values)

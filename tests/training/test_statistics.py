@@ -100,7 +100,7 @@ def test_calibration_keeps_the_order_of_a_perfect_and_of_a_perverse_model(direct
 
 
 def test_a_small_table_worked_by_hand(tmp_path):
-    table = "Results\n\nScore;LABEL\n0,1;no\n0,4;control\n0,35;yes\n0,8;1\n"
+    table = "Results\n\nScore;LABEL\n0,1;no\n0,4;control\n0,35;yes\n0,8\0;1.000e+00\n"
     metrics = evaluated(tmp_path, table, "--threshold", 0.35)
     expected = {"auc": 0.75, "average_precision": 5 / 6, "ppv": 2 / 3, "npv": 1, "f1": 0.8}
     assert {name: metrics[name] for name in expected} == pytest.approx(expected)

@@ -1,5 +1,6 @@
 """A table of what ECG files lack, with a row for each file."""
 
+import logging
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
@@ -9,6 +10,8 @@ from ecgscreen.records.recording import Envelope
 from ecgscreen.records.row import Row
 
 Ending = tuple[str, ...]
+
+log = logging.getLogger(__name__)
 
 
 def _entry(row: Row) -> tuple[Ending, Envelope]:
@@ -56,4 +59,6 @@ def match_files(files: list[Path], entries: list[tuple[Ending, Envelope]]) -> di
         raise SetupError(
             f"No row of the ECG table names one of the files ({entries[0][1].source})."
         )
+    if idle := len(entries) - len(used):
+        log.warning("%s rows of the ECG table name none of the files.", idle)
     return matched

@@ -88,4 +88,4 @@ def codings(concept: Json | None) -> list[Coding]:
 def identifier(given: Any) -> Identifier:
     kinds = [each.code for each in (given.type and given.type.coding) or () if each.code]
     kind = "SS" if (given.system or "").endswith("us-ssn") else next(iter(kinds), "")
-    return Identifier("" if given.use == "old" else given.value or "", (given.system or "",), kind)
+    return Identifier(given.value or "", (given.system or "",), kind)

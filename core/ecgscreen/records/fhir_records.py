@@ -59,7 +59,9 @@ class FhirRecords:
         return codes.meaning([each for concept in concepts for each in codings(concept)], self.site)
 
     def _ids_of(self, patient: Any) -> Cells:
-        found = list(map(fhir.identifier, patient.identifier or ()))
+        given = patient.identifier or ()
+        # A survivor lists the retired numbers as old, and a retired record may have no other.
+        found = list(map(fhir.identifier, [each for each in given if each.use != "old"] or given))
         return self._cells([*found, *self._logical(patient.id)])
 
     def _logical(self, id: str | None) -> list[Identifier]:

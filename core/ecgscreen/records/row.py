@@ -24,8 +24,8 @@ _NUMBER = re.compile(r"\+?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d\d?|e-\d{3})?", re.IGN
 _MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 _ROUNDED_ID = re.compile(r"\d[.,]\d+e\+?\d+|\de\+\d+", re.IGNORECASE)
 _FLAGS = {
-    **dict.fromkeys(("true", "yes", "y", "1", "1.0"), True),
-    **dict.fromkeys(("false", "no", "n", "0", "0.0"), False),
+    **dict.fromkeys(("true", "yes", "y", "1.0"), True),
+    **dict.fromkeys(("false", "no", "n", "0.0"), False),
 }
 
 
@@ -84,7 +84,9 @@ class Row:
         return self.site.in_utc(times.read_moment_or_day(text, name, self.site.date_order), name)
 
     def flag(self, name: str) -> bool:
-        flag = _FLAGS.get((self.text(name) or "no").casefold())
+        text = (self.text(name) or "no").casefold()
+        # numpy writes a 1 as 1.000000000000000000e+00.
+        flag = _FLAGS.get(f"{float(text.replace(',', '.'))}" if _NUMBER.fullmatch(text) else text)
         if flag is None:
             raise InputError(Reason.BAD_VALUE, f"{name} is neither yes nor no.")
         return flag

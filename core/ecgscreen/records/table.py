@@ -50,7 +50,7 @@ def _text(data: bytes) -> str:
 
 
 def _clean(cell: str) -> str:
-    cell = cell.strip()
+    cell = cell.rstrip("\0").strip()  # Fixed-width exports pad with NUL.
     forced = _FORCED_TEXT.fullmatch(cell) if cell.startswith(("=", "'")) else None
     return (forced[1] or forced[2] or "").strip("' ") if forced else cell
 

@@ -10,8 +10,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ecgscreen.errors import Reason
-from ecgscreen.events.outputs import Reject
 from ecgscreen.formats import wfdb
 from ecgscreen.formats.completeness import looks_whole
 from ecgscreen_stream import metrics
@@ -79,22 +77,22 @@ class WatchedFolder:
     async def _take(self, file: Path, outbox: Outbox) -> bool:
         """False while Kafka is away."""
         stamp, since = self._unchanged[file]
-        patient = time.monotonic() - since < self.patience_s
-        message = await asyncio.to_thread(_message, file, patient)
-        if message is None or _stamp(file) != stamp:
+        message, is_whole = await asyncio.to_thread(_message, file)
+        may_grow = not is_whole and time.monotonic() - since < self.patience_s
+        if may_grow or _stamp(file) != stamp:
             self._look_again_at[file, stamp] = time.monotonic() + self.settle_s
             return True
         if not await outbox.send("folder", message.topic, message.value):
             return False
         try:
-            self._put_away(file, stamp)
+            self._put_away(file, stamp, keep=self.keep_sent or not is_whole)
         except OSError as error:
             metrics.TURNED_AWAY.labels("folder", "cannot_move").inc()
             log.warning("A file was sent, but cannot be moved to %s: %s", SENT, error.strerror)
             self._look_again_at[file, stamp] = time.monotonic() + self.patience_s
         return True
 
-    def _put_away(self, file: Path, stamp: Stamp) -> None:
+    def _put_away(self, file: Path, stamp: Stamp, keep: bool) -> None:
         if _stamp(file) != stamp:
             return  # A cart has used the name again.
         is_record = file.suffix == ".hea"
@@ -109,7 +107,7 @@ class WatchedFolder:
         ]
         if _stamp(moved[0]) != stamp:
             moved[0].rename(file.with_name(moved[0].name))  # It changed in that very instant.
-        elif not self.keep_sent:
+        elif not keep:
             for each in moved:
                 each.unlink()
 
@@ -127,10 +125,7 @@ def _stamp(file: Path) -> Stamp | None:
     )
 
 
-def _message(file: Path, patient: bool) -> Message | None:
-    """None if it may not be whole yet."""
+def _message(file: Path) -> tuple[Message, bool]:
+    """What to send, and whether that is a whole ECG."""
     outcome = recording_message(file)
-    if isinstance(outcome, Reject):
-        final = outcome.reason == Reason.TOO_LARGE
-        return None if patient and not final else as_message(outcome)
-    return None if patient and not looks_whole(outcome.value) else outcome
+    return as_message(outcome), isinstance(outcome, Message) and looks_whole(outcome.value)

@@ -1,6 +1,8 @@
 import json
 import logging
+import re
 from datetime import UTC, date, datetime
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -398,9 +400,29 @@ def test_withdrawals_moves_and_merges():
     assert "PV1-44" in everything(message("ADT^A45", *moving)).rejects[0].detail
     retired = patient(link=[{"type": "replaced-by", "other": {"reference": "Patient/p7"}}])
     survivor = patient("7", link=[{"type": "replaces", "other": {"reference": "Patient/p42"}}])
+    retired["identifier"][0]["use"] = "old"
+    survivor["identifier"] += retired["identifier"]
     for data in merge("42", "7"), bundle(retired, survivor):
         links = {(f.patient_key, f.merged_into.patient_key) for f in updates(data) if f.merged_into}
         assert links == {("42", "7")}
+
+
+def test_the_manuals_samples_say_what_it_says_they_do():
+    manual = (Path(__file__).parents[3] / "docs/messages.md").read_text()
+    samples = re.findall(r"```(?:hl7|json)\n(.*?)```", manual, re.DOTALL)
+    (hl7,), (same,), (admitted, stay), (coded,), (_, merged), (withdrawn,) = (
+        updates(each.encode()) for each in samples
+    )
+    assert {(r.comparator, r.value, r.reference_low, r.collected_at) for r in (hl7, same)} == {
+        ("<", 0.01, 0.4, ELEVEN)
+    }
+    assert (admitted.conditions, admitted.opted_out, coded.conditions) == (
+        ("E05.00",),
+        True,
+        ("G20.A1",),
+    )
+    assert (stay.stays[0].care_setting, merged.merged_into.patient_id) == ("emergency", "77")
+    assert (withdrawn.withdrawn_spans[0].end.second, hl7.reported_at.minute) == (12, 55)
 
 
 @settings(max_examples=300)

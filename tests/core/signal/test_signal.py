@@ -115,3 +115,10 @@ def test_500_hz_is_only_cut_or_padded():
     np.testing.assert_array_equal(normalise(longer), ECG.microvolts)
     padded = normalise(with_samples(ECG, ECG.microvolts[:, :4998]))
     np.testing.assert_array_equal(padded, ECG.microvolts[:, [*range(4998), 4997, 4997]])
+
+
+def test_a_lead_that_drifts_without_beats_is_flat():
+    ecg = an_ecg()
+    ecg.microvolts[1] = np.linspace(0, 2000, 5000) + np.random.default_rng(0).normal(0, 2, 5000)
+    with pytest.raises(InputError, match="Lead II is flat"):
+        check_quality(ecg)
