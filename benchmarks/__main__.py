@@ -1,5 +1,6 @@
 """Prints every timing of one run."""
 
+import logging
 import multiprocessing
 import os
 import tempfile
@@ -42,8 +43,9 @@ def _scoring(scratch: Path, data: Path) -> None:
 @click.argument("parts", nargs=-1, type=click.Choice(PARTS))
 @click.option("--data", type=Path, default=Path("../shared/data"), help="Folder of real ECGs.")
 def main(parts: tuple[str, ...], data: Path) -> None:
-    from benchmarks import commands, gateways, readers, study
+    from benchmarks import commands, gateways, messages, readers, study
 
+    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
     parts = parts or PARTS
     print(f"CPU: {_cpu()}", flush=True)
     with tempfile.TemporaryDirectory() as scratch:
@@ -58,7 +60,8 @@ def main(parts: tuple[str, ...], data: Path) -> None:
             print("Commands, start-up included, on simulated ECGs with the demo models", flush=True)
             commands.measure(Path(scratch), sizes=(1_000, 10_000))
         if "gateways" in parts:
-            print("Gateways, until Kafka has confirmed", flush=True)
+            print("Messages, gateways and delivery", flush=True)
+            messages.measure_reading(sizes=(1_000, 10_000))
             gateways.measure(Path(scratch), data, sizes=(500, 5_000))
         if "study" in parts:
             print("From the archive to an evaluation, on simulated ECGs", flush=True)

@@ -14,6 +14,7 @@ from pathlib import Path
 import aiohttp
 
 from benchmarks.commands import HTTP_PORT, PORTS
+from benchmarks.messages import RESULT, measure_delivery, show_rate
 from benchmarks.timing import COMMAND, ecgscreen, report, side_by_side
 from ecgscreen_serving.bundle import bundles_to_run
 from ecgscreen_stream.mllp import framed, read_frame
@@ -23,11 +24,6 @@ from ecgscreen_stream.stack.servers import Stack
 DICOM, HTTP, MLLP, PEER = range(29100, 29104)
 CONNECTIONS = 8
 SETTLE_S = 0.1
-RESULT = (
-    "MSH|^~\\&|LAB|MAIN|ECG|HERE|20260304150000||ORU^R01|{0}|P|2.5.1\r"
-    "PID|1||{0}^^^HOSP^MR||||19600201|F\rOBR|1||{0}|3016-3^TSH^LN|||20260304110000\r"
-    "OBX|1|NM|3016-3^TSH^LN||1.2|mIU/L|0.4-4.0|N|||F\r"
-)
 
 
 @contextmanager
@@ -45,10 +41,7 @@ def _running(port: int, *command: str | Path) -> Iterator[None]:
 def _rate(name: str, count: int, send: Callable[[], object]) -> None:
     start = time.perf_counter()
     send()
-    print(
-        f"  {f'{name}, {count:,}':<44}{count / (time.perf_counter() - start):8.0f} a second",
-        flush=True,
-    )
+    show_rate(name, count, time.perf_counter() - start)
 
 
 def _in_parallel(sender: Callable[[Sequence[bytes]], Awaitable[None]], bodies: list[bytes]) -> None:
@@ -120,6 +113,8 @@ def measure(scratch: Path, data: Path, sizes: tuple[int, ...]) -> None:
                 _compare_c_store(simulated, scratch)
             else:
                 print("  C-STORE was not timed: dcmtk is not installed.")
+        for count in sizes:
+            asyncio.run(measure_delivery(f"127.0.0.1:{PORTS.kafka}", count))
     finally:
         stack.down()
 

@@ -1,5 +1,6 @@
 """Each reader against ecgdatakit, and the gate."""
 
+import warnings
 from functools import partial
 from pathlib import Path
 
@@ -14,6 +15,7 @@ WITHOUT_PEER = ("cardiosoft", "schiller")
 
 
 def compare(vendor_files: Path) -> None:
+    warnings.simplefilter("ignore")  # The peer repeats its remarks on every file.
     for pattern in PATTERNS:
         _compare_files(sorted(vendor_files.glob(pattern)))
     for name in WITHOUT_PEER:

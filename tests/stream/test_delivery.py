@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from collections import Counter
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -218,11 +219,14 @@ def test_an_id_is_never_sent_under_another_authoritys_name():
 
 def test_how_often_an_alert_is_right(tmp_path):
     name = add_own(tmp_path, models := tmp_path / "models", {"demo": False})
-    new, states = (
-        alert("7", model_version=name.removeprefix("ht-")),
-        ["confirmed"] * 6 + ["refuted"] * 14,
-    )
-    assert track_record(new, states[1:], models) == ""
+    version, account = name.removeprefix("ht-"), Account()
+    new, states = alert("7", model_version=version), account.states
+    for number in range(20):
+        assert track_record(new, states, models) == ""
+        answer = {"state": "confirmed" if number < 6 else "refuted", "revision": 2}
+        for changes in {}, answer:
+            sent = new.model_copy(update={"alert_id": str(number)} | changes)
+            account.apply(Entry(action="delivered", destination="x", alert=sent))
     stored = json.loads(
         (Path(__file__).parents[1] / "training/stored_v1/bundle/evaluation.json").read_text()
     )
@@ -234,8 +238,8 @@ def test_how_often_an_alert_is_right(tmp_path):
             "simulated": simulated,
         }
         (models / name / "evaluation.json").write_text(json.dumps(evaluation))
-        assert ("40 in 100" in track_record(new, [], models)) == expected
-    assert "6 of 20" in track_record(new, [*states, "open"], models)
+        assert ("40 in 100" in track_record(new, Counter(), models)) == expected
+    assert "6 of 20" in track_record(new, states, models)
     assert track_record(alert("7", "confirmed"), states, models) == ""
 
 

@@ -113,8 +113,7 @@ class _Courier:
         if self.account.is_behind_another(alert):
             await self._write("deferred", alert=alert, code="behind an earlier alert")
             return "deferred"
-        states = list(self.account.states[alert.model_version].values())
-        known = await asyncio.to_thread(track_record, alert, states, self.route.models)
+        known = await asyncio.to_thread(track_record, alert, self.account.states, self.route.models)
         text = f"{alert.text} {known}".strip()
         await self.route.destination.send(
             Notice(alert, *self.route.addressing.of(alert), text, issued_at)

@@ -1,6 +1,6 @@
 """What each destination has been sent. It is a topic, so it outlives Redis and every process."""
 
-from collections import defaultdict
+from collections import Counter
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Literal
@@ -38,8 +38,9 @@ class Account:
     """The highest revision of each alert."""
     undelivered: dict[str, Entry] = field(default_factory=dict)
     """The last word on each alert whose latest revision has not got through, oldest first."""
-    states: dict[str, dict[str, str]] = field(default_factory=lambda: defaultdict(dict))
-    """By model version and alert."""
+    states: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """How many delivered alerts there are of each model version and state."""
+    _counted_as: dict[str, tuple[str, str]] = field(default_factory=dict)
 
     def apply(self, entry: Entry) -> None:
         alert = entry.alert
@@ -53,7 +54,10 @@ class Account:
             return
         if entry.action == "delivered":
             self.delivered[alert.id] = alert.revision
-            self.states[alert.model_version][alert.id] = alert.state
+            if earlier := self._counted_as.get(alert.id):
+                self.states[earlier] -= 1
+            self._counted_as[alert.id] = alert.model_version, alert.state
+            self.states[alert.model_version, alert.state] += 1
             if not overtaken:
                 self.undelivered.pop(alert.id, None)
         elif not overtaken:

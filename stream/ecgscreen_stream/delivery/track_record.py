@@ -1,6 +1,6 @@
 """How often a model's alerts are right at this site."""
 
-from collections.abc import Collection
+from collections import Counter
 from pathlib import Path
 
 from ecgscreen.errors import SetupError
@@ -11,13 +11,11 @@ from ecgscreen_serving.evidence import AMONG_TESTED, evidence_of
 FEWEST_ANSWERED = 20
 
 
-def track_record(alert: Alert, states: Collection[str], models: Path | None) -> str:
-    """`states` are those of the alerts that this model has raised. Empty where it is unknown."""
+def track_record(alert: Alert, states: Counter[tuple[str, str]], models: Path | None) -> str:
+    """`states` counts alerts by model version and state. Empty where it is unknown."""
     if alert.model != "ht" or alert.state not in ("open", "unanswered"):
         return ""
-    confirmed, refuted = (
-        sum(each == state for each in states) for state in ("confirmed", "refuted")
-    )
+    confirmed, refuted = (states[alert.model_version, each] for each in ("confirmed", "refuted"))
     if (answered := confirmed + refuted) >= FEWEST_ANSWERED:
         return f"Here, {confirmed} of {answered} such alerts that were tested had a low TSH."
     ppv = _validated_ppv(f"{alert.model}-{alert.model_version}", models) if models else None
