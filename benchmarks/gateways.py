@@ -74,10 +74,10 @@ def _drop(ready: Path, watched: Path) -> None:
     arrived.rmdir()
 
 
-def _compare_c_store(files: list[Path], scratch: Path) -> None:
+def _compare_c_store(storescu: Path, files: list[Path], scratch: Path) -> None:
     def send(port: int) -> None:
         quick = os.environ | {"TCP_NODELAY": "1"}
-        subprocess.run(["storescu", "127.0.0.1", str(port), *files], check=True, env=quick)
+        subprocess.run([storescu, "127.0.0.1", str(port), *files], check=True, env=quick)
 
     peer = [sys.executable, "-m", "pynetdicom", "storescp", str(PEER), "-ba", "127.0.0.1"]
     for name, options in (
@@ -109,8 +109,8 @@ def measure(scratch: Path, data: Path, sizes: tuple[int, ...]) -> None:
                         _ecgs(kind, [each.read_bytes() for each in files], count, scratch)
                 results = [RESULT.format(number).encode() for number in range(5 * count)]
                 _rate("MLLP results", len(results), partial(_in_parallel, _mllp, results))
-            if shutil.which("storescu"):
-                _compare_c_store(simulated, scratch)
+            if dcmdump := shutil.which("dcmdump"):  # pynetdicom has a storescu too.
+                _compare_c_store(Path(dcmdump).with_name("storescu"), simulated, scratch)
             else:
                 print("  C-STORE was not timed: dcmtk is not installed.")
         for count in sizes:

@@ -3,8 +3,8 @@ import subprocess
 
 from lxml import etree, html
 
+from tests.support.programs import program
 from tests.support.scores import evaluated, scored_patients
-from tests.support.study import program
 
 MARKUP = "<script>document.title='ran'</script>$\\x{$ 東"
 PROBE = """<script>onload = () => document.body.dataset.widths =

@@ -21,9 +21,9 @@ from ecgscreen_stream.mllp import header_of
 from tests.support import messages
 from tests.support.ehr import Certificates, FhirServer, MllpReceiver, WebServer, serving
 from tests.support.own_model import add_own
+from tests.support.programs import program
 from tests.support.run import cli
 from tests.support.service import eventually
-from tests.support.study import program
 
 NOW = datetime.now(UTC).replace(microsecond=0)
 LATER = {"open": 1, "confirmed": 2, "retracted": 3}

@@ -19,9 +19,9 @@ from ecgscreen.formats.dicom_writer import to_dicom
 from ecgscreen_stream import topics
 from tests.support import files, messages
 from tests.support.ehr import Certificates, FhirServer, connect, mllp_answer, serving
+from tests.support.programs import dcmtk
 from tests.support.run import cli
 from tests.support.service import eventually, free_ports
-from tests.support.study import program
 
 pytestmark = pytest.mark.servers
 TEMPLATE = to_dicom(files.an_ecg(patient_id="########"))
@@ -85,7 +85,7 @@ class Gateway:
 
 def test_each_message_reaches_its_topic_or_is_refused(service):
     gateway = Gateway(service, "--site", "north")
-    subprocess.run([program("echoscu"), "127.0.0.1", str(gateway.dicom)], check=True)
+    subprocess.run([dcmtk("echoscu"), "127.0.0.1", str(gateway.dicom)], check=True)
     assert gateway.post("/ecg", TEMPLATE, X_Care_Setting="ED") == 202
     (record,) = service.records(topics.RECORDINGS)
     assert (record.value, dict(record.headers)) == (

@@ -12,9 +12,9 @@ from ecgscreen.formats.dicom_writer import to_dicom
 from ecgscreen_stream import topics
 from tests.support import files, messages
 from tests.support.ehr import MllpReceiver, serving
+from tests.support.programs import dcmtk, program
 from tests.support.run import screen
 from tests.support.service import comparable, eventually, free_ports
-from tests.support.study import program
 
 pytestmark = pytest.mark.servers
 TAKEN = datetime.now(UTC).replace(microsecond=0, second=30) - timedelta(hours=2)
@@ -57,7 +57,7 @@ def test_storescu_and_mllp_send_to_an_alert_that_is_confirmed_merged_and_withdra
         service.start("deliver", "--name", "ehr", "--to-mllp", ehr.url, "--for-tests")
         gateway.wait_ready()
         subprocess.run(
-            [program("storescu"), "-xi", "127.0.0.1", str(dicom), cart_file("42")], check=True
+            [dcmtk("storescu"), "-xi", "127.0.0.1", str(dicom), cart_file("42")], check=True
         )
         receives(("42", "open"))
         mllp_send(tsh("42"))

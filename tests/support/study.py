@@ -1,14 +1,10 @@
 """An archive filled fact by fact, and the cohorts built from it."""
 
 import csv
-import os
-import shutil
-import warnings
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pandas as pd
-import pytest
 
 from ecgscreen.archive.key import SiteKey
 from ecgscreen.archive.store import Archive
@@ -22,15 +18,6 @@ from tests.support.run import cli
 SECRET = "a key for tests alone, which is no secret"
 KEY = SiteKey(SECRET.encode())
 FLAT = np.zeros((12, 5000), np.float32)
-
-
-def program(name):
-    """Where a tool of someone else's is, without which a test cannot run."""
-    if found := shutil.which(name):
-        return found
-    assert os.environ.get("CI", "").lower() not in ("1", "true"), f"{name} is not installed"
-    warnings.warn(f"NOT TESTED: {name} is not installed", stacklevel=1)
-    return pytest.skip(f"{name} is not installed")
 
 
 def keyed(folder, archive=None):

@@ -13,8 +13,8 @@ from ecgscreen import EcgScreenError
 from ecgscreen_training.evaluation.calibration import calibrated, fit_calibration
 from ecgscreen_training.evaluation.delong import auc
 from ecgscreen_training.evaluation.thresholds import Rule, operating_points
+from tests.support.programs import program
 from tests.support.scores import evaluated, scored_patients
-from tests.support.study import program
 
 TIED_SCORES = st.lists(st.integers(0, 12).map(lambda n: n / 12), min_size=1, max_size=30)
 

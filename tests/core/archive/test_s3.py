@@ -8,9 +8,10 @@ import pytest
 from ecgscreen.archive.store import Archive
 from ecgscreen_stream.stack import install
 from ecgscreen_stream.stack.process import Daemon
+from tests.support.programs import program
 from tests.support.run import cli, inputs_of
 from tests.support.service import eventually, free_ports
-from tests.support.study import keyed, program
+from tests.support.study import keyed
 
 pytestmark = pytest.mark.servers
 
