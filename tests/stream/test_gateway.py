@@ -223,7 +223,7 @@ def test_kill_9_loses_nothing_that_was_acknowledged(service):
 
 
 def test_the_folder_waits_for_whole_files(service):
-    gateway = Gateway(service, "--patience-seconds", 6, "--delete-sent")
+    gateway = Gateway(service, "--patience-seconds", 12, "--delete-sent")
     folder, slow, sized = gateway.folder, an_ecg("slow"), an_ecg("sized")
     (folder / "slow").write_bytes(slow[:-3000])
     (folder / "sized").write_bytes(sized[:9000].ljust(len(sized), b"\0"))

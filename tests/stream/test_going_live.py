@@ -2,6 +2,7 @@
 
 from collections import Counter
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import pytest
 
@@ -50,6 +51,10 @@ def test_shadow_promotion_and_rollback_lose_no_ecg(service):
     def wait_until(name, status):
         eventually(lambda: worker.metric("model", name=name, status=status) == 1)
 
+    def sends_until_live(name):
+        send(*(ecg_of(f"meanwhile-{len(sent) + n}") for n in range(4)))
+        return worker.metric("model", name=name, status="live") == 1
+
     def change(action, *options):
         return cli("models", action, new, *models, "--by", "a tester", *options)
 
@@ -76,8 +81,7 @@ def test_shadow_promotion_and_rollback_lose_no_ecg(service):
 
     for action, options, live in ("promote", ["--override", "a trial"], new), ("rollback", [], old):
         change(action, *options)
-        while not worker.metric("model", name=live, status="live"):
-            send(*(ecg_of(f"meanwhile-{len(sent) + n}") for n in range(4)))
+        eventually(partial(sends_until_live, live))
         send(ecg_of(f"after-{action}"))
         assert alerted_by(f"after-{action}") == [live]
     alerts = [each for each in settled()["alerts"].values() if each["model"] == "ht"]

@@ -1,1 +1,1 @@
-"""Torch networks, their training and their export. Needs the `train` extra."""
+"""Cohorts and evaluation, and with the `train` extra, torch networks and their training."""

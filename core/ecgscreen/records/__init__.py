@@ -1,1 +1,1 @@
-"""Lab results and patient details, from tables and from JSON messages."""
+"""Lab results and patient details, from tables, HL7 v2, FHIR and JSON."""

@@ -76,8 +76,7 @@ def _passed_on(fact: Fact, to: Target, passed: tuple[str, ...], **changes: Any) 
 
 
 def _everything(timeline: Timeline, merge: Fact) -> Iterator[Fact]:
-    """What could suppress or answer an alert goes before the ECGs. It is never nothing, so that a
-    cycle is always found."""
+    """ECGs go last, after what could suppress an alert. The summary always goes, to find cycles."""
     who: dict[str, Any] = {"patient_id": merge.patient_id, "patient_key": merge.patient_key}
     known = ("conditions", "drugs", "deceased", "opted_out", "stays")
     withdrawn = ("withdrawn_ecg_ids", "withdrawn_spans")
