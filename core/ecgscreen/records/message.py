@@ -52,10 +52,10 @@ def message_rows(
             try:
                 with rejecting_damage("record"):
                     cells = draft()
-                yield (
-                    layout,
-                    cells if isinstance(cells, str) else Row(place, cells, site, False, arrived_at),
-                )
+                if isinstance(cells, str):
+                    yield layout, cells
+                else:
+                    yield layout, Row(place, cells, site, arrived_at=arrived_at)
             except InputError as error:
                 yield layout, Reject.of(place, error)
 

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ecgscreen.errors import SetupError
 from ecgscreen.formats import wfdb
 from ecgscreen.formats.completeness import looks_whole
 from ecgscreen_stream import metrics
@@ -37,7 +38,8 @@ class WatchedFolder:
     _look_again_at: dict[tuple[Path, Stamp], float] = field(default_factory=dict)
 
     async def serve(self, outbox: Outbox) -> None:
-        (self.root / SENT).mkdir(exist_ok=True)
+        if not os.access(self.root, os.W_OK):
+            raise SetupError(f"{self.root} must be writable, so that sent files can be moved.")
         while True:
             due = iter(await asyncio.to_thread(self._due))
 
@@ -95,11 +97,9 @@ class WatchedFolder:
     def _put_away(self, file: Path, stamp: Stamp, keep: bool) -> None:
         if _stamp(file) != stamp:
             return  # A cart has used the name again.
-        is_record = file.suffix == ".hea"
-        others = (
-            [each for each in file.parent.iterdir() if each.stem == file.stem] if is_record else []
-        )
-        parts = [each for each in others if wfdb.is_companion(each)]
+        (self.root / SENT).mkdir(exist_ok=True)  # Whoever empties it may remove it.
+        beside = file.parent.iterdir() if file.suffix == ".hea" else ()
+        parts = [each for each in beside if each.stem == file.stem and wfdb.is_companion(each)]
         # Carts reuse names, and nothing may be overwritten.
         mark = uuid.uuid4().hex[:12]
         moved = [
