@@ -6,9 +6,7 @@ from ecgscreen.errors import InputError, Reason
 from ecgscreen.events.base import ALWAYS
 from ecgscreen.events.facts import PatientUpdate, Span, Stay, Target
 from ecgscreen.records.batch import Layout
-from ecgscreen.records.row import Row
-
-MAX_SETTING_LENGTH = 64
+from ecgscreen.records.row import MAX_LABEL_LENGTH, Row
 
 
 def _update(row: Row) -> PatientUpdate:
@@ -60,7 +58,7 @@ def _stays(row: Row) -> tuple[Stay, ...]:
     setting, since = row.text("care_setting"), row.moment_or_day("care_setting_since")
     if not (setting or since):
         return ()
-    setting = setting and setting[:MAX_SETTING_LENGTH]
+    setting = setting and setting[:MAX_LABEL_LENGTH]
     return (Stay(since=since or row.arrived_at or ALWAYS, care_setting=setting),)
 
 

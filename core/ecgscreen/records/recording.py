@@ -10,13 +10,13 @@ from ecgscreen.events.facts import ScoredEcg
 from ecgscreen.events.outputs import Reject
 from ecgscreen.files import PathOrBytes
 from ecgscreen.formats import read
+from ecgscreen.records.row import MAX_LABEL_LENGTH
 from ecgscreen.records.site import Site
 from ecgscreen.rules.identity import ecg_id
 from ecgscreen.signal.normalise import normalise
 from ecgscreen.signal.quality import check_quality
 
 T = TypeVar("T")
-MAX_LABEL_LENGTH = 64
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from ecgscreen.errors import InputError, Reason
 from ecgscreen.records import times
 from ecgscreen.records.site import Site
 
+MAX_LABEL_LENGTH = 64
 EMPTY = {"", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n"}
 MAX_LIST_CHARACTERS = 40_000
 MAX_NAME_LENGTH = 200

@@ -14,6 +14,8 @@ from ecgscreen.signal.normalise import scored_part
 
 MAX_ID_LENGTH = 128
 
+# Capitals cannot occur in a folded id, so no id can imitate an authority.
+_AT = " AT "
 _PLACEHOLDER = re.compile(r"[\W_]*|[0\W]+|[9\W]+|[x\W]+|unknown|unk|none|null|nan|#?n/?a")
 
 
@@ -26,8 +28,13 @@ def patient_key(patient_id: str | None, authority: str | None = None) -> str | N
         return None
     if key.isascii() and key.isdigit():
         key = key.lstrip("0")
-    # Capitals cannot occur in a folded id, so no id can imitate an authority.
-    return f"{key} AT {authority.strip().casefold()}" if authority else key
+    return f"{key}{_AT}{authority.strip().casefold()}" if authority else key
+
+
+def id_and_authority(key: str) -> tuple[str, str]:
+    """The parts of a patient key. The authority is empty if it has none."""
+    patient_id, _, authority = key.partition(_AT)
+    return patient_id, authority
 
 
 def ecg_id(ecg: Ecg, key: str | None, acquired_at: datetime | None) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 
 from ecgscreen.events.base import ALWAYS
 from ecgscreen.events.facts import Fact, PatientUpdate, ScoredEcg, Target
+from ecgscreen.rules.identity import id_and_authority
 from ecgscreen.rules.timeline import Timeline
 
 
@@ -67,7 +68,7 @@ def _back_again(timeline: Timeline, fact: Fact) -> Fact:
 
 def _lowness(key: str) -> tuple[bool, int, str]:
     """Numbers come first, and compare as numbers."""
-    number = key.partition(" AT ")[0]
+    number, _ = id_and_authority(key)
     return (False, len(number), key) if number.isdigit() else (True, 0, key)
 
 

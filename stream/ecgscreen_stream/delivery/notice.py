@@ -7,6 +7,7 @@ from typing import Protocol
 
 from ecgscreen.events.base import derive_id
 from ecgscreen.events.outputs import Alert
+from ecgscreen.rules.identity import id_and_authority
 from ecgscreen_stream.web_client import Reply
 
 TITLES = {"ht": "ECG screening for a low TSH", "pd": "ECG screening for a movement disorder"}
@@ -70,7 +71,8 @@ class Addressing:
 
     def of(self, alert: Alert) -> tuple[str, str]:
         assert alert.patient_id is not None and alert.patient_key is not None  # noqa: PT018
-        patient_id, authority = alert.patient_id.strip(), alert.patient_key.partition(" AT ")[2]
+        patient_id = alert.patient_id.strip()
+        _, authority = id_and_authority(alert.patient_key)
         if self.digits is not None and patient_id.isascii() and patient_id.isdigit():
             patient_id = patient_id.lstrip("0").zfill(self.digits)
         if authority and authority not in self.issuers:

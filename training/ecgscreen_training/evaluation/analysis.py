@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from sklearn.metrics import average_precision_score, precision_recall_curve, roc_curve
 
@@ -13,6 +12,7 @@ from ecgscreen_training.cohort.stored import check_both_classes
 from ecgscreen_training.cohort.tables import named_sets
 from ecgscreen_training.evaluation import groups
 from ecgscreen_training.evaluation.calibration import measure_calibration
+from ecgscreen_training.evaluation.curves import spread_indices
 from ecgscreen_training.evaluation.delong import Labels, Scores, auc_with_interval
 from ecgscreen_training.evaluation.delong import paired_difference as paired
 from ecgscreen_training.evaluation.survival import outcomes
@@ -109,7 +109,7 @@ def _at_threshold(labels: Labels, positive: Labels) -> dict[str, float | None]:
 
 
 def _thinned(x: Scores, y: Scores) -> dict[str, list[float]]:
-    kept = np.unique(np.linspace(0, len(x) - 1, CURVE_POINTS).round().astype(int))
+    kept = spread_indices(len(x), CURVE_POINTS)
     return {"x": x[kept].round(4).tolist(), "y": y[kept].round(4).tolist()}
 
 

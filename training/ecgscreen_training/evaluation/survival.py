@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ecgscreen_training.evaluation.curves import spread_indices
+
 OUTCOMES = ("death", "heart_failure")
 FEWEST_EVENTS = 5
 CURVE_POINTS = 200
@@ -54,7 +56,7 @@ def _kaplan_meier(frame: pd.DataFrame) -> dict[str, Any]:
 
     fitted = KaplanMeierFitter().fit(frame.years, frame.event)
     times = fitted.timeline
-    shown = np.unique(np.linspace(0, len(times) - 1, CURVE_POINTS).round().astype(int))
+    shown = spread_indices(len(times), CURVE_POINTS)
     low, high = np.sort(fitted.confidence_interval_cumulative_density_.to_numpy()[shown]).T
     return {
         "patients": len(frame),
