@@ -17,6 +17,7 @@ from benchmarks.timing import COMMAND
 from ecgscreen_serving.bundle import DEMO_BUNDLES, list_bundles
 from ecgscreen_stream import topics
 from ecgscreen_stream.broker import reached
+from ecgscreen_stream.servers import Cluster
 
 FOLDER = Path("build/closed-loop")
 FIRST_ECGS, LATER_ECGS = 3000, 300
@@ -53,7 +54,7 @@ def _worker_uses(name: str, status: str) -> bool:
 
 def _events(topic: str) -> list[dict[str, Any]]:
     async def read() -> list[dict[str, Any]]:
-        async with reached(topics.Cluster(f"127.0.0.1:{PORTS.kafka}")) as broker:
+        async with reached(Cluster(f"127.0.0.1:{PORTS.kafka}")) as broker:
             extents = await broker.extents(topic, range(broker.partitions[topic]))
             return [
                 json.loads(record.value)

@@ -11,7 +11,8 @@ from benchmarks.timing import COMMAND
 from ecgscreen.events.outputs import Alert
 from ecgscreen_stream.broker import reached
 from ecgscreen_stream.mllp import framed, header_of, read_frame
-from ecgscreen_stream.topics import Cluster, create_topics
+from ecgscreen_stream.provision import create_topics
+from ecgscreen_stream.servers import Cluster
 
 RESULT = (
     "MSH|^~\\&|LAB|MAIN|ECG|HERE|20260304150000||ORU^R01|{0}|P|2.5.1\r"

@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ecgscreen_cli import options
+from ecgscreen_cli import options, servers
 from ecgscreen_cli.extras import need
 from ecgscreen_cli.options import option
 
 if TYPE_CHECKING:
     from ecgscreen.archive.writer import ArchiveWriter
     from ecgscreen.rules.policy import Policy
+    from ecgscreen_stream.lifecycle import Basics
 
 
 def _writer(archive_url: str, key_file: Path, policy: "Policy") -> "ArchiveWriter":
@@ -97,20 +98,19 @@ def files(
 
 @archive.command()
 @options.keyed_archive
-@options.kafka
+@servers.long_running(9467)
 @options.site_timezone
 @options.site
 @option(
     "--every",
     type=click.FloatRange(0, min_open=True),
     metavar="MINUTES",
-    help="Keep running, and catch up this often.",
+    help="Keep running, with health checks, and catch up this often.",
 )
 def stream(
     archive_url: str,
     key_file: Path,
-    kafka: str,
-    prefix: str,
+    basics: "Basics",
     every: float | None,
     **site_options: Any,
 ) -> None:
@@ -118,12 +118,14 @@ def stream(
     need("archive")
     import asyncio
 
-    from ecgscreen_stream.archiver import archive_stream
-    from ecgscreen_stream.topics import Cluster
+    from ecgscreen_stream.archiver import archive_once, run_archiver
+    from ecgscreen_stream.lifecycle import Process
 
     site, policy = options.site_and_policy(**site_options)
     writer = _writer(archive_url, key_file, policy)
-    asyncio.run(archive_stream(Cluster(kafka, prefix), writer, site, every and 60 * every))
+    if every:
+        run_archiver(Process(basics), writer, site, 60 * every)
+    asyncio.run(archive_once(basics.cluster, writer, site))
     _show_run(writer)
 
 

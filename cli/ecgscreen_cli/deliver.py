@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ecgscreen_cli import connections, options
+from ecgscreen_cli import connections, options, servers
 from ecgscreen_cli.options import FILE, option
 
 if TYPE_CHECKING:
     from ecgscreen_stream.delivery.notice import Destination
+    from ecgscreen_stream.servers import Cluster
 
 KINDS = ("to_mllp", "to_fhir", "to_webhook")
 COMMAND_LINE = click.core.ParameterSource.COMMANDLINE
@@ -46,15 +47,17 @@ COMMAND_LINE = click.core.ParameterSource.COMMANDLINE
 @option(
     "--retry-seconds", type=options.SECONDS, default=300, help="Between tries of a deferred alert."
 )
-@options.kafka
-@options.health(9466)
+@servers.long_running(9466)
 @click.pass_context
 def deliver(context: click.Context, /, **settings: Any) -> None:
     """Send alerts to one destination, until SIGTERM."""
     if context.invoked_subcommand:
+        if any(context.get_parameter_source(name) == COMMAND_LINE for name in context.params):
+            raise click.UsageError("Put the options after the command's name.")
         return
     from ecgscreen_stream.delivery.courier import Route, run_courier
     from ecgscreen_stream.delivery.notice import Addressing
+    from ecgscreen_stream.lifecycle import Process
 
     if not re.fullmatch(r"[A-Za-z0-9][\w.-]{0,63}", settings["name"] or "", re.ASCII):
         raise click.UsageError("Give --name, of letters, digits, dots and dashes.")
@@ -66,17 +69,16 @@ def deliver(context: click.Context, /, **settings: Any) -> None:
             given.partition("=") if re.match(r"[^:]*=", given) else ("", "", given)
         )
         issuers[authority.strip().casefold()] = issuer
-    site, _ = options.site_and_policy("UTC", None, None, None)
     route = Route(
         settings["name"],
         _destination(settings),
         Addressing(issuers, settings["id_digits"]),
         settings["for_tests"],
-        options.moment(settings["since"], "--since", site),
+        options.utc_moment(settings["since"], "--since"),
         settings["models"],
         settings["retry_seconds"],
     )
-    run_courier(options.process(settings), route)
+    run_courier(Process(settings["basics"]), route)
 
 
 def _destination(settings: dict[str, Any]) -> "Destination":
@@ -110,34 +112,29 @@ def _destination(settings: dict[str, Any]) -> "Destination":
     )
 
 
-def _control(command: str, kafka: str, prefix: str, *arguments: Any) -> Any:
+@deliver.command()
+@click.argument("name", required=False)
+@servers.kafka
+def pause(name: str | None, cluster: "Cluster") -> None:
+    """Hold the alerts of one destination, or of all. None is lost."""
     import asyncio
 
     from ecgscreen_stream.delivery import control
-    from ecgscreen_stream.topics import Cluster
 
-    parent = click.get_current_context().parent
-    assert parent is not None
-    if any(parent.get_parameter_source(name) == COMMAND_LINE for name in parent.params):
-        raise click.UsageError("Put the options after the command's name.")
-    return asyncio.run(getattr(control, command)(Cluster(kafka, prefix), *arguments))
-
-
-@deliver.command()
-@click.argument("name", required=False)
-@options.kafka
-def pause(name: str | None, kafka: str, prefix: str) -> None:
-    """Hold the alerts of one destination, or of all. None is lost."""
-    _control("switch", kafka, prefix, name, "paused")
+    asyncio.run(control.switch(cluster, name, "paused"))
     click.echo(f"Delivery to {name or 'every destination'} is paused.")
 
 
 @deliver.command()
 @click.argument("name", required=False)
-@options.kafka
-def resume(name: str | None, kafka: str, prefix: str) -> None:
+@servers.kafka
+def resume(name: str | None, cluster: "Cluster") -> None:
     """Send what was held, and go on."""
-    _control("switch", kafka, prefix, name, "resumed")
+    import asyncio
+
+    from ecgscreen_stream.delivery import control
+
+    asyncio.run(control.switch(cluster, name, "resumed"))
     click.echo(f"Delivery to {name or 'every destination'} is resumed.")
 
 
@@ -146,16 +143,25 @@ def resume(name: str | None, kafka: str, prefix: str) -> None:
 @click.option(
     "--details", is_flag=True, help="Show the destination's words; they may name patients."
 )
-@options.kafka
-def status(name: str | None, details: bool, kafka: str, prefix: str) -> None:
+@servers.kafka
+def status(name: str | None, details: bool, cluster: "Cluster") -> None:
     """Show each destination, and the alerts that it has not taken."""
-    click.echo("\n".join(_control("status", kafka, prefix, name, details)) or "No destination yet.")
+    import asyncio
+
+    from ecgscreen_stream.delivery import control
+
+    lines = asyncio.run(control.status(cluster, name, details))
+    click.echo("\n".join(lines) or "No destination yet.")
 
 
 @deliver.command()
 @click.argument("name")
 @click.argument("alert_ids", nargs=-1)
-@options.kafka
-def resend(name: str, alert_ids: tuple[str, ...], kafka: str, prefix: str) -> None:
+@servers.kafka
+def resend(name: str, alert_ids: tuple[str, ...], cluster: "Cluster") -> None:
     """Send again the alerts that a destination refused: those given, or all."""
-    click.echo(f"Alerts queued again: {_control('resend', kafka, prefix, name, alert_ids)}")
+    import asyncio
+
+    from ecgscreen_stream.delivery import control
+
+    click.echo(f"Alerts queued again: {asyncio.run(control.resend(cluster, name, alert_ids))}")

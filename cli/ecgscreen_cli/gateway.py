@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ecgscreen_cli import connections, options
+from ecgscreen_cli import connections, options, servers
 from ecgscreen_cli.options import FILE, SECONDS, option
 
 if TYPE_CHECKING:
@@ -41,15 +41,15 @@ LISTENERS = {"dicom": "C-STORE and C-ECHO", "mllp": "HL7 v2", "http": "uploads a
 )
 @option("--poll-ca", type=FILE, help="It signed the FHIR server's certificate.")
 @connections.oauth
-@options.redis
-@options.kafka
-@options.health(9465)
+@servers.redis
+@servers.long_running(9465)
 def gateway(**settings: Any) -> None:
     """Take ECGs, results and patient events from a hospital's systems, until SIGTERM."""
     from ecgscreen_stream.gateway.folder import WatchedFolder
     from ecgscreen_stream.gateway.run import listener, run_gateway
+    from ecgscreen_stream.lifecycle import Process
 
-    process, door = options.process(settings), _door(settings)
+    process, door = Process(settings["basics"]), _door(settings)
     sources = {via: listener(via, settings[via], door) for via in LISTENERS if settings[via]}
     if folder := settings["folder"]:
         waits = settings["settle_seconds"], settings["patience_seconds"]
@@ -78,7 +78,6 @@ def _door(settings: dict[str, Any]) -> "Door":
 def _poller(url: str, process: "Process", settings: dict[str, Any]) -> "Source":
     from ecgscreen_stream.gateway.poll import Poller, search_url
     from ecgscreen_stream.network import Tls, checked_url
-    from ecgscreen_stream.store import redis_at
     from ecgscreen_stream.web_client import WebClient
 
     checked_url(url, ("http", "https"), settings["allow_plain_text"])
@@ -87,7 +86,7 @@ def _poller(url: str, process: "Process", settings: dict[str, Any]) -> "Source":
         datetime.now(UTC) - timedelta(days=settings["poll_days"]),
         settings["poll_seconds"],
         WebClient(Tls(ca=settings["poll_ca"]), connections.read_oauth(settings)),
-        redis_at(settings["redis"]),
-        settings["prefix"],
+        settings["redis"].client(),
+        process.basics.cluster.prefix,
         process.outages,
     ).serve

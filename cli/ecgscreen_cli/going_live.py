@@ -2,11 +2,15 @@
 
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from ecgscreen_cli import options
+from ecgscreen_cli import options, servers
 from ecgscreen_cli.options import option
+
+if TYPE_CHECKING:
+    from ecgscreen_stream.servers import Cluster
 
 BY = "The person who answers for this change."
 
@@ -16,8 +20,7 @@ BY = "The person who answers for this change."
 @options.models_folder
 @option("--by", metavar="PERSON", help=BY)
 @click.option("--override", metavar="REASON", help="Promote without a sound evaluation.")
-@option("--kafka", help="Count the alerts that it would have raised in this stream.")
-@options.prefix
+@servers.kafka_with(None, "Count the alerts that it would have raised in this stream.")
 @click.option("--dry-run", is_flag=True, help="Only show the evidence.")
 @click.option("--yes", is_flag=True, help="At a terminal, do not ask.")
 def promote(
@@ -25,8 +28,7 @@ def promote(
     models: Path,
     by: str | None,
     override: str | None,
-    kafka: str | None,
-    prefix: str,
+    cluster: "Cluster | None",
     dry_run: bool,
     yes: bool,
 ) -> None:
@@ -38,13 +40,12 @@ def promote(
     bundle = bundle_named(list_bundles(models), name)
     evidence, name = evidence_of(bundle), bundle.card.name
     click.echo("\n".join(evidence.lines()) if evidence else f"{name} has no evaluation")
-    if kafka:
+    if cluster:
         import asyncio
 
         from ecgscreen_stream.shadow import replay_as_live
-        from ecgscreen_stream.topics import Cluster
 
-        click.echo(asyncio.run(replay_as_live(Cluster(kafka, prefix), bundle.card)))
+        click.echo(asyncio.run(replay_as_live(cluster, bundle.card)))
     else:
         click.echo("Give --kafka to count the alerts that it would have raised in the stream.")
     if dry_run:

@@ -11,7 +11,6 @@ if TYPE_CHECKING:
     from ecgscreen.records.batch import Layout
     from ecgscreen.records.site import DateOrder, Site
     from ecgscreen.rules.policy import Policy
-    from ecgscreen_stream.lifecycle import Process
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -63,8 +62,6 @@ site_timezone = option(
     "--timezone", metavar="ZONE", required=True, help="The site's, such as Europe/London."
 )
 models_folder = option("--models", type=FOLDER, required=True, help="Folder of model bundles.")
-redis = option("--redis", default="redis://127.0.0.1:6379/0", metavar="URL")
-prefix = option("--prefix", default="", help="Put before every topic, group and Redis key.")
 archive = option(
     "--archive",
     "archive_url",
@@ -117,36 +114,6 @@ def models(command: F) -> F:
     )(command)
 
 
-def kafka(command: F) -> F:
-    return together(
-        option("--kafka", default="127.0.0.1:9092", help="Bootstrap servers, with commas between."),
-        prefix,
-    )(command)
-
-
-def health(port: int) -> Callable[[F], F]:
-    return together(
-        option(
-            "--http-host", default="127.0.0.1", help="Where /livez, /readyz and /metrics listen."
-        ),
-        option(
-            "--http-port", type=click.IntRange(0, 65535), default=port, help="0 takes a free one."
-        ),
-        option(
-            "--stall-seconds", type=SECONDS, default=180, help="Without progress, /livez fails."
-        ),
-    )
-
-
-def process(settings: Mapping[str, Any]) -> "Process":
-    """From the options `kafka` and `health`."""
-    from ecgscreen_stream.lifecycle import Basics, Process
-    from ecgscreen_stream.topics import Cluster
-
-    where = (settings[name] for name in ("http_host", "http_port", "stall_seconds"))
-    return Process(Basics(Cluster(settings["kafka"], settings["prefix"]), *where))
-
-
 def site_and_policy(
     timezone: str | None,
     policy_file: Path | None,
@@ -166,6 +133,17 @@ def site_and_policy(
     zone = zone_named(timezone)
     site = Site(zone, policy.authorities, site_name, date_order, columns or {}, policy.local_codes)
     return site, policy
+
+
+def take_site(given: dict[str, Any]) -> "tuple[Site, Policy]":
+    """From the options `site` and a zone."""
+    return site_and_policy(*map(given.pop, ("timezone", "policy_file", "site_name", "date_order")))
+
+
+def utc_moment(text: str | None, flag: str) -> datetime | None:
+    from ecgscreen.records.site import Site, zone_named
+
+    return moment(text, flag, Site(zone_named("UTC")))
 
 
 def moment(text: str | None, flag: str, site: "Site", exact: bool = False) -> datetime | None:

@@ -1,12 +1,15 @@
 """`ecgscreen publish`, `worker` and `topics`."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from ecgscreen_cli import options
+from ecgscreen_cli import options, servers
 from ecgscreen_cli.options import option
+
+if TYPE_CHECKING:
+    from ecgscreen_stream.servers import Cluster
 
 ROLES = ("score", "decide")
 
@@ -16,14 +19,13 @@ ROLES = ("score", "decide")
 @options.inputs
 @options.timezone
 @options.site
-@options.kafka
+@servers.kafka
 def publish(
     paths: tuple[Path, ...],
     labs: tuple[Path, ...],
     patients: tuple[Path, ...],
     care_setting: str | None,
-    kafka: str,
-    prefix: str,
+    cluster: "Cluster",
     **site_options: Any,
 ) -> None:
     """Put ECG files or folders, lab results and patients on Kafka."""
@@ -31,7 +33,6 @@ def publish(
 
     from ecgscreen_serving.inputs import ecg_files
     from ecgscreen_stream import publish as run
-    from ecgscreen_stream.topics import Cluster
 
     if not (paths or labs or patients):
         raise click.UsageError("Give PATHS, --labs or --patients.")
@@ -39,9 +40,9 @@ def publish(
     total, messages = run.messages(ecg_files(paths, [*labs, *patients]), labs, patients, site)
     given = {"site": site.name, "care_setting": care_setting}
     headers = {name: value for name, value in given.items() if value}
-    counts = asyncio.run(run.publish(Cluster(kafka, prefix), total, messages, headers))
+    counts = asyncio.run(run.publish(cluster, total, messages, headers))
     for topic, count in counts.items():
-        click.echo(f"{count} to {prefix}{topic}")
+        click.echo(f"{count} to {cluster.prefix}{topic}")
 
 
 @click.command()
@@ -49,24 +50,23 @@ def publish(
 @options.site_timezone
 @options.models
 @options.site
-@options.kafka
-@options.redis
-@option("--triton", default="127.0.0.1:8001", metavar="HOST:PORT", help="Its gRPC address.")
-@options.health(9464)
+@servers.redis
+@servers.triton
+@servers.long_running(9464)
 @option(
     "--tick-seconds", type=options.SECONDS, default=60, help="How often the log is told the time."
 )
 def worker(role: str | None, models: Path | None, demo: bool, **given: Any) -> None:
     """Run the Faust apps until SIGTERM."""
     from ecgscreen_serving.bundle import DEMO_BUNDLES, bundles_to_run
+    from ecgscreen_stream.lifecycle import Process
     from ecgscreen_stream.worker import Settings, run_worker
 
-    names = ("timezone", "policy_file", "site_name", "date_order")
-    site, policy = options.site_and_policy(*(given[name] for name in names))
+    site, policy = options.take_site(given)
     bundles = [] if role == "decide" else bundles_to_run(models, demo)
     settings = Settings(
         roles=[role] if role else ROLES,
-        redis_url=given["redis"],
+        redis=given["redis"],
         triton=given["triton"],
         cards=[bundle.card for bundle in bundles],
         models=models or DEMO_BUNDLES,
@@ -75,7 +75,7 @@ def worker(role: str | None, models: Path | None, demo: bool, **given: Any) -> N
         policy=policy,
         tick_s=given["tick_seconds"],
     )
-    run_worker(options.process(given), settings)
+    run_worker(Process(given["basics"]), settings)
 
 
 @click.group()
@@ -84,14 +84,14 @@ def topics() -> None:
 
 
 @topics.command()
-@options.kafka
+@servers.kafka
 @option("--partitions", type=click.IntRange(1), default=8, help="The most workers of one role.")
 @option("--replicas", type=click.IntRange(1), help="[default: 3, or every broker if fewer]")
-def create(kafka: str, prefix: str, partitions: int, replicas: int | None) -> None:
+def create(cluster: "Cluster", partitions: int, replicas: int | None) -> None:
     """Create the topics that are missing."""
     import asyncio
 
-    from ecgscreen_stream.topics import Cluster, create_topics
+    from ecgscreen_stream.provision import create_topics
 
-    created = asyncio.run(create_topics(Cluster(kafka, prefix), partitions, replicas))
+    created = asyncio.run(create_topics(cluster, partitions, replicas))
     click.echo(f"Created {', '.join(sorted(created))}" if created else "Every topic exists.")

@@ -1,8 +1,11 @@
 """Scores ECGs on Triton, and tells an outage from an input that cannot be scored."""
 
 import asyncio
+import re
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from tritonclient.grpc import MAX_GRPC_MESSAGE_SIZE, InferInput, InferRequestedOutput
@@ -22,11 +25,30 @@ _CHANNEL = [
     ("grpc.max_receive_message_length", MAX_GRPC_MESSAGE_SIZE),
     # gRPC's own back-off grows to two minutes, which would prolong every outage.
     ("grpc.max_reconnect_backoff_ms", 2_000),
+    # Or every request would go to the first of a name's addresses.
+    ("grpc.lb_policy_name", "round_robin"),
+    ("grpc.dns_min_time_between_resolutions_ms", 2_000),
 ]
+
+
+@dataclass(frozen=True)
+class TritonServer:
+    address: str
+    tls: bool = False
+    ca: Path | None = None
+    cert: Path | None = None
+    key: Path | None = None
 
 
 class TritonUnavailableError(Exception):
     """Try again later."""
+
+
+def _unavailable(card: Card, error: InferenceServerException) -> TritonUnavailableError:
+    """Without the server's words, which could quote an input."""
+    refused = re.search("certificate.verify.failed|verification check failed", str(error), re.I)
+    cause = "its certificate is refused; check --triton-ca and its name" if refused else None
+    return TritonUnavailableError(f"{card.name}: {cause or error.status()}")
 
 
 def _needed(cards: Sequence[Card]) -> Sequence[Card]:
@@ -35,8 +57,15 @@ def _needed(cards: Sequence[Card]) -> Sequence[Card]:
 
 
 class TritonScorer:
-    def __init__(self, address: str, cards: Sequence[Card]) -> None:
-        self._client = InferenceServerClient(address, channel_args=_CHANNEL)
+    def __init__(self, server: TritonServer, cards: Sequence[Card]) -> None:
+        self._client = InferenceServerClient(
+            server.address,
+            ssl=server.tls,
+            root_certificates=server.ca,
+            certificate_chain=server.cert,
+            private_key=server.key,
+            channel_args=_CHANNEL,
+        )
         self.cards = cards
 
     async def close(self) -> None:
@@ -57,7 +86,7 @@ class TritonScorer:
                     card.triton_model, card.triton_version, client_timeout=PROBE_TIMEOUT_S
                 )
             except InferenceServerException as error:
-                raise TritonUnavailableError(f"{card.name}: {error.status()}") from None
+                raise _unavailable(card, error) from None
             if not ready:
                 raise TritonUnavailableError(f"{card.name} is not loaded")
 
@@ -101,7 +130,7 @@ class TritonScorer:
         except InferenceServerException as error:
             if error.status() in _MAYBE_THE_INPUT:
                 return None
-            raise TritonUnavailableError(f"{card.name}: {error.status()}") from None
+            raise _unavailable(card, error) from None
         scores: Samples | None = response.as_numpy("score")
         if scores is None or scores.shape != (len(microvolts), 1):
             raise TritonUnavailableError(f"{card.name} answers without scores")

@@ -6,7 +6,7 @@ import signal
 import time
 from contextlib import suppress
 from functools import partial
-from typing import Literal
+from typing import Literal, NoReturn
 
 from pydantic import BaseModel, Field
 from tqdm import tqdm
@@ -16,11 +16,14 @@ from ecgscreen.errors import parse_stored
 from ecgscreen.events.base import derive_id
 from ecgscreen.events.facts import LabResult, PatientUpdate
 from ecgscreen.records.site import Site
+from ecgscreen_stream import metrics
 from ecgscreen_stream.broker import Broker, Record, reached
+from ecgscreen_stream.lifecycle import Process
 from ecgscreen_stream.log_reader import event_in
 from ecgscreen_stream.outages import Outages
 from ecgscreen_stream.recordings import recording_in
-from ecgscreen_stream.topics import EVENTS, RECORDINGS, Cluster
+from ecgscreen_stream.servers import Cluster
+from ecgscreen_stream.topics import EVENTS, RECORDINGS
 
 RECORDS_AT_ONCE = {RECORDINGS: 32, EVENTS: 2000}
 SAVE_INTERVAL_S = 600
@@ -40,30 +43,48 @@ class Places(BaseModel):
     by_partition: dict[str, Place] = Field(default_factory=dict)
 
 
-async def archive_stream(
-    cluster: Cluster, writer: ArchiveWriter, site: Site, every_s: float | None
-) -> None:
-    """Up to the present end of the stream; with `every_s`, again and again until SIGTERM."""
-    stop = asyncio.Event()
-    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
+async def archive_once(cluster: Cluster, writer: ArchiveWriter, site: Site) -> None:
+    """Up to the present end of the stream, or until SIGTERM."""
     async with reached(cluster) as broker:
-        archiver = _Archiver(broker, writer, site, stop)
+        archiver = _Archiver(broker, Outages(), writer, site)
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, archiver.stop.set)
         await archiver.catch_up()
-        while every_s and not stop.is_set():
-            with suppress(TimeoutError):
-                await asyncio.wait_for(stop.wait(), every_s)
-            await archiver.catch_up()
+
+
+def run_archiver(process: Process, writer: ArchiveWriter, site: Site, every_s: float) -> NoReturn:
+    async def start() -> str:
+        archiver = _Archiver(await process.connect(), process.outages, writer, site)
+        rounds = process.spawn(archiver.keep_up(every_s))
+
+        async def save_and_stop() -> None:
+            archiver.stop.set()
+            await asyncio.wait([rounds])
+
+        process.finishing.add(rounds)
+        process.on_stop.append(save_and_stop)
+        return "the archiver"
+
+    process.run(start)
 
 
 class _Archiver:
-    def __init__(self, broker: Broker, writer: ArchiveWriter, site: Site, stop: asyncio.Event):
-        self.broker, self.writer, self.site, self.stop = broker, writer, site, stop
-        self.ask = partial(Outages().wait_out, "kafka")
+    def __init__(self, broker: Broker, outages: Outages, writer: ArchiveWriter, site: Site):
+        self.broker, self.writer, self.site, self.stop = broker, writer, site, asyncio.Event()
+        self.ask = partial(outages.wait_out, "kafka")
         self.file = f"stream/{derive_id(broker.cluster.prefix)}.json"
         self.places = parse_stored(Places, writer.archive.get(self.file) or b"{}", self.file)
         self.saved_at = time.monotonic()
 
+    async def keep_up(self, every_s: float) -> None:
+        metrics.ARCHIVE_INTERVAL.set(every_s)
+        while not self.stop.is_set():
+            await self.catch_up()
+            metrics.ARCHIVED_AT.set_to_current_time()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self.stop.wait(), every_s)
+
     async def catch_up(self) -> None:
+        await self.ask(partial(self.broker.count_partitions, (EVENTS, RECORDINGS)))
         unread = {}
         for topic in (EVENTS, RECORDINGS):
             partitions = range(self.broker.partitions[topic])

@@ -17,7 +17,7 @@ from ecgscreen.events.facts import Fact
 from ecgscreen.events.log import PolicySet, Tick
 from ecgscreen.events.outputs import Output
 from ecgscreen_stream import metrics, topics
-from ecgscreen_stream.topics import Cluster
+from ecgscreen_stream.servers import Cluster
 
 REQUEST_TIMEOUT_S = 10
 RECORDS_AT_ONCE = 2000
@@ -58,11 +58,12 @@ class Broker:
         client = {
             "bootstrap_servers": cluster.bootstrap,
             "request_timeout_ms": REQUEST_TIMEOUT_S * 1000,
+            **cluster.security(),
         }
         self._producer = AIOKafkaProducer(
             **client, enable_idempotence=True, max_request_size=topics.MAX_RECORD_BYTES
         )
-        self._admin = AIOKafkaAdminClient(**client)
+        self.admin = AIOKafkaAdminClient(**client)
         self._reader = AIOKafkaConsumer(
             **client, enable_auto_commit=False, auto_offset_reset="none"
         )
@@ -76,27 +77,36 @@ class Broker:
     ) -> AsyncIterator[Self]:
         broker = cls(cluster)
         async with AsyncExitStack() as stack:
-            stack.push_async_callback(broker._admin.close)
+            stack.push_async_callback(broker.admin.close)
             for client in (broker._producer, broker._reader, broker._asker):
                 stack.push_async_callback(client.stop)
-            await broker._admin.start()
-            await broker._count_partitions(needs)
+            try:
+                await broker.admin.start()
+            except KafkaError:
+                await cluster.raise_refusal()
+                raise
+            await broker.count_partitions(needs)
             for client in (broker._producer, broker._reader, broker._asker):
                 await client.start()
             yield broker
 
-    async def _count_partitions(self, needs: Sequence[str]) -> None:
+    async def describe_topics(self) -> dict[str, dict[str, Any]]:
+        """Those of ours that exist."""
         # Listed, not asked for by name, which could make a broker create them with its defaults.
-        found = {each["topic"]: each for each in await self._admin.describe_topics()}
-        names = {topic: self.cluster.prefix + topic for topic in needs}
-        if missing := [name for name in names.values() if name not in found]:
+        found = {each["topic"]: each for each in await self.admin.describe_topics()}
+        names = {topic: self.cluster.prefix + topic for topic in topics.ALL}
+        return {topic: found[name] for topic, name in names.items() if name in found}
+
+    async def count_partitions(self, needs: Sequence[str]) -> None:
+        found = await self.describe_topics()
+        if missing := [self.cluster.prefix + topic for topic in needs if topic not in found]:
             raise SetupError(
                 f"Kafka has no topic {', '.join(missing)}. Run `ecgscreen topics create`."
             )
-        for topic, name in names.items():
-            if code := found[name]["error_code"]:
+        for topic in needs:
+            if code := found[topic]["error_code"]:
                 raise for_code(code)()
-            self.partitions[topic] = len(found[name]["partitions"])
+            self.partitions[topic] = len(found[topic]["partitions"])
 
     async def enqueue(self, topic: str, value: bytes, **routing: Any) -> asyncio.Future[object]:
         """Nothing is safe until the future is done."""
@@ -134,7 +144,7 @@ class Broker:
 
     async def committed(self, group: str, topic: str) -> dict[int, int]:
         addresses = self._addresses(topic, range(self.partitions[topic]))
-        offsets = await self._admin.list_consumer_group_offsets(group, partitions=addresses)
+        offsets = await self.admin.list_consumer_group_offsets(group, partitions=addresses)
         return {address.partition: commit.offset for address, commit in offsets.items()}
 
     async def records(self, topic: str, partition: int, offsets: range) -> AsyncIterator[Record]:

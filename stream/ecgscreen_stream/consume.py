@@ -16,12 +16,14 @@ from typing import Any, NoReturn
 
 import faust
 from faust import streams
+from faust.auth import SASLCredentials, SSLCredentials
+from faust.types.auth import CredentialsT
 
 from ecgscreen.errors import SetupError
 from ecgscreen.files import MIB
 from ecgscreen_stream import metrics
 from ecgscreen_stream.broker import Broker, Record
-from ecgscreen_stream.topics import Cluster
+from ecgscreen_stream.servers import Cluster
 
 BATCH_WAIT_S = 0.05
 SESSION_TIMEOUT_S = 10
@@ -40,6 +42,18 @@ def die(error: BaseException) -> NoReturn:
     os._exit(2 if isinstance(error, SetupError) else 1)
 
 
+def _credentials(cluster: Cluster) -> CredentialsT | None:
+    context = cluster.tls.context(server=False) if cluster.tls else None
+    if sasl := cluster.sasl:
+        return SASLCredentials(
+            username=sasl.user,
+            password=sasl.password,
+            mechanism=sasl.mechanism,
+            ssl_context=context,
+        )
+    return SSLCredentials(context) if context else None
+
+
 def make_app(cluster: Cluster, name: str, buffered_records: int, scratch: Path) -> faust.App:
     if getattr(streams, "_CStreamIterator", None) is None:
         # Faust's pure Python iterator acks what it skips during a rebalance.
@@ -47,8 +61,9 @@ def make_app(cluster: Cluster, name: str, buffered_records: int, scratch: Path) 
             "Faust is installed without its compiled extensions, and would lose events."
         )
     return faust.App(
-        f"{cluster.prefix}ecgscreen-{name}",
+        cluster.group(name),
         broker=[f"kafka://{server.strip()}" for server in cluster.bootstrap.split(",")],
+        broker_credentials=_credentials(cluster),
         key_serializer="raw",
         value_serializer="raw",
         store="memory://",
@@ -117,6 +132,7 @@ class Agent:
                     self.last_stamps[record.partition] = record.stamped_at()
             except BaseException as error:  # noqa: BLE001 (Faust would restart us past the batch)
                 die(error)
+            log.debug("Finished %s records, up to %s.", len(records), records[-1].source)
             metrics.RECORDS.labels(self.topic).inc(len(records))
             self.note_progress()
 

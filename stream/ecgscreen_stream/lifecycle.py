@@ -18,6 +18,7 @@ from ecgscreen_stream.broker import Broker
 from ecgscreen_stream.consume import Agent, die, make_app
 from ecgscreen_stream.health import Health
 from ecgscreen_stream.outages import Outages, Service
+from ecgscreen_stream.servers import Cluster
 
 # Within the 30 s that Kubernetes allows by default.
 STOP_GRACE_S = 20
@@ -28,10 +29,11 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Basics:
-    cluster: topics.Cluster
+    cluster: Cluster
     http_host: str
     http_port: int
     stall_s: float = 180
+    log_level: str = "info"
 
 
 class Process:
@@ -41,13 +43,16 @@ class Process:
         self.health = Health(self.outages, basics.stall_s)
         self.resources = AsyncExitStack()
         self.on_stop: list[Callable[[], Coroutine[Any, Any, Any]]] = []
+        self.finishing: set[asyncio.Task[None]] = set()
+        """Tasks that `on_stop` ends in its own way."""
         self._scratch = tempfile.TemporaryDirectory(prefix="ecgscreen-")
         self._tasks: list[asyncio.Task[None]] = []
 
     def run(self, start: Callable[[], Awaitable[str]]) -> NoReturn:
         """`start` returns what is now running."""
         logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s", force=True)
-        logging.getLogger(__package__).setLevel(logging.INFO)
+        # Ours alone: below a warning, Faust and pynetdicom log whole records.
+        logging.getLogger(__package__).setLevel(self.basics.log_level.upper())
         asyncio.run(self._run(start))
 
     async def _run(self, start: Callable[[], Awaitable[str]]) -> NoReturn:
@@ -67,13 +72,14 @@ class Process:
         log.info("Running %s.", await start())
         self.health.running = True
 
-    def spawn(self, work: Coroutine[Any, Any, None]) -> None:
+    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         def check(task: asyncio.Task[None]) -> None:
             if not task.cancelled() and (error := task.exception()):
                 die(error)
 
         self._tasks.append(asyncio.create_task(work))
         self._tasks[-1].add_done_callback(check)
+        return self._tasks[-1]
 
     async def connect(self, needs: Sequence[str] = topics.PIPELINE) -> Broker:
         def attempt() -> Awaitable[Broker]:
@@ -100,7 +106,7 @@ class Process:
         """Finishes and commits what is in hand. What an outage holds up stays unacked."""
         self.health.running = False
         grace_s = STOP_GRACE_IN_OUTAGE_S if self.outages.current else STOP_GRACE_S
-        for task in self._tasks:
+        for task in set(self._tasks) - self.finishing:
             task.cancel()
         if stopping := [asyncio.create_task(stop()) for stop in self.on_stop]:
             _, unfinished = await asyncio.wait(stopping, timeout=grace_s)

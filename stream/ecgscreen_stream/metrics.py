@@ -29,6 +29,8 @@ RECEIVED = Counter("ecgscreen_received", "Messages that a gateway answered", ["v
 TURNED_AWAY = Counter("ecgscreen_turned_away", "Connections closed by a gateway", ["via", "why"])
 DELIVERIES = Counter("ecgscreen_deliveries", "Alert revisions handled", ["outcome"])
 UNDELIVERED = Gauge("ecgscreen_undelivered", "Alerts that the destination has not taken")
+ARCHIVED_AT = Gauge("ecgscreen_archived_timestamp_seconds", "When the archive last caught up")
+ARCHIVE_INTERVAL = Gauge("ecgscreen_archive_interval_seconds", "How often it is meant to")
 PAUSED = Gauge("ecgscreen_paused", "1 while delivery is held")
 
 _carts: set[str] = set()

@@ -11,6 +11,7 @@ from redis import RedisError
 
 from ecgscreen_serving.triton_client import TritonUnavailableError
 from ecgscreen_stream import metrics
+from ecgscreen_stream.servers import refusal
 
 T = TypeVar("T")
 Service = Literal["kafka", "redis", "triton", "ehr"]
@@ -48,6 +49,8 @@ class Outages:
                 try:
                     return await call()
                 except _FAILURES[service] as error:
+                    if refused := refusal(service, error):
+                        raise refused from None
                     # After a final refusal an idempotent producer may never send again.
                     if isinstance(error, BrokerResponseError) and not error.retriable:
                         raise

@@ -27,6 +27,7 @@ from ecgscreen.records.site import Site
 from ecgscreen_serving.inputs import read_tables
 from ecgscreen_stream import topics
 from ecgscreen_stream.broker import reached
+from ecgscreen_stream.servers import Cluster
 
 MAX_UNCONFIRMED = 64
 CONFIRM_TIMEOUT_S = 60
@@ -92,7 +93,7 @@ def as_message(outgoing: Message | Reject) -> Message:
 
 
 async def publish(
-    cluster: topics.Cluster,
+    cluster: Cluster,
     total: int,
     outgoing: Iterator[Message | Reject],
     ecg_headers: Mapping[str, str],

@@ -15,8 +15,9 @@ from ecgscreen_serving.card import Card
 from ecgscreen_stream.broker import Broker, reached
 from ecgscreen_stream.fold import fold
 from ecgscreen_stream.log_reader import event_in
+from ecgscreen_stream.servers import Cluster
 from ecgscreen_stream.state import PartitionHead
-from ecgscreen_stream.topics import EVENTS, Cluster
+from ecgscreen_stream.topics import EVENTS
 
 DAY = timedelta(days=1)
 

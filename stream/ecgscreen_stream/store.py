@@ -5,11 +5,9 @@ from datetime import datetime
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
-from redis.asyncio import Redis
-from redis.asyncio.retry import Retry
-from redis.backoff import NoBackoff
 
 from ecgscreen.errors import SetupError, explain
+from ecgscreen_stream.servers import RedisServer
 from ecgscreen_stream.state import PartitionHead, PatientState
 
 M = TypeVar("M", bound=BaseModel)
@@ -46,17 +44,9 @@ return 1
 _EMPTY = PatientState()
 
 
-def redis_at(url: str) -> Redis:
-    try:
-        # The caller retries, and does so knowing that an outage is under way.
-        return Redis.from_url(url, retry=Retry(NoBackoff(), 0), socket_timeout=30)
-    except ValueError:
-        raise SetupError("The Redis URL must look like redis://HOST:PORT/DB.") from None
-
-
 class Store:
-    def __init__(self, url: str, prefix: str) -> None:
-        self._redis = redis_at(url)
+    def __init__(self, server: RedisServer, prefix: str) -> None:
+        self._redis = server.client()
         self._prefix = prefix
         self._load = self._redis.register_script(_LOAD)
         self._save = self._redis.register_script(_SAVE)

@@ -12,7 +12,7 @@ from ecgscreen.records.site import Site
 from ecgscreen.rules.policy import Policy
 from ecgscreen_serving import scoring
 from ecgscreen_serving.card import Card
-from ecgscreen_serving.triton_client import TritonScorer
+from ecgscreen_serving.triton_client import TritonScorer, TritonServer
 from ecgscreen_stream import decider, topics
 from ecgscreen_stream.broker import Broker
 from ecgscreen_stream.consume import Agent
@@ -20,6 +20,7 @@ from ecgscreen_stream.intake import Intake, tick_forever
 from ecgscreen_stream.lifecycle import Process
 from ecgscreen_stream.model_watch import ModelWatch
 from ecgscreen_stream.score import Scorer
+from ecgscreen_stream.servers import RedisServer
 from ecgscreen_stream.store import Store
 
 INTAKE_BATCH_SIZE = 200
@@ -28,8 +29,8 @@ INTAKE_BATCH_SIZE = 200
 @dataclass(frozen=True)
 class Settings:
     roles: Sequence[str]
-    redis_url: str
-    triton: str
+    redis: RedisServer
+    triton: TritonServer
     cards: Sequence[Card]
     """As the worker starts. It then follows the `models` folder."""
     models: Path
@@ -65,7 +66,7 @@ async def _start_score(process: Process, broker: Broker, settings: Settings) -> 
 
 async def _start_decide(process: Process, broker: Broker, settings: Settings) -> None:
     outages = process.outages
-    store = Store(settings.redis_url, broker.cluster.prefix)
+    store = Store(settings.redis, broker.cluster.prefix)
     process.spawn(process.health.probe("redis", store.ping))
     await outages.wait_out("kafka", lambda: broker.broadcast(PolicySet(policy=settings.policy)))
     app = process.app("decide", buffered_records=2 * decider.BATCH_SIZE)

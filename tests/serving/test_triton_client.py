@@ -6,7 +6,7 @@ import pytest
 from tritonclient.utils import InferenceServerException
 
 from ecgscreen_serving.bundle import bundles_to_run
-from ecgscreen_serving.triton_client import TritonScorer, TritonUnavailableError
+from ecgscreen_serving.triton_client import TritonScorer, TritonServer, TritonUnavailableError
 
 CARD = bundles_to_run(None, demo=True)[0].card
 
@@ -21,7 +21,7 @@ def scores_when(fails, status):
         return SimpleNamespace(as_numpy=lambda _: levels[:, None] / 4)
 
     async def run():
-        scorer = TritonScorer("127.0.0.1:1", [CARD])
+        scorer = TritonScorer(TritonServer("127.0.0.1:1"), [CARD])
         await scorer.close()
         scorer._client = SimpleNamespace(infer=infer)
         return await scorer.score(np.float32([np.full((12, 5000), n) for n in (1, 2, 3)]))

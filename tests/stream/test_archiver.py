@@ -43,7 +43,11 @@ def test_the_stream_gives_the_archive_that_the_files_give(service, tmp_path):
     service.start_worker("--role", "decide")
     publish("first", 0)
     service.produce(topics.RECORDINGS, b"not an ECG")
-    command = list(map(str, [sys.executable, "-m", "ecgscreen_cli", *follow, "--every", 0.01]))
+    command = list(
+        map(
+            str, [sys.executable, "-m", "ecgscreen_cli", *follow, "--every", 0.01, "--http-port", 0]
+        )
+    )
     for stop in ("kill", "terminate"):
         with subprocess.Popen(command, stderr=subprocess.DEVNULL) as archiver:
             try:

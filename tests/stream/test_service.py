@@ -17,7 +17,7 @@ from aiokafka.admin import RecordsToDelete
 import ecgscreen
 from ecgscreen.formats.dicom_writer import to_dicom
 from ecgscreen_serving.engine import Engine
-from ecgscreen_serving.triton_client import TritonScorer, TritonUnavailableError
+from ecgscreen_serving.triton_client import TritonScorer, TritonServer, TritonUnavailableError
 from ecgscreen_stream import topics
 from tests.support.files import an_ecg
 from tests.support.run import cli, inputs_of, screen, simulate
@@ -220,7 +220,7 @@ def test_lost_or_rolled_back_state_is_rebuilt_from_the_log(service):
 
     async def drop_the_start(broker):
         name = service.cluster.prefix + topics.EVENTS
-        await broker._admin.delete_records({TopicPartition(name, 0): RecordsToDelete(1)})
+        await broker.admin.delete_records({TopicPartition(name, 0): RecordsToDelete(1)})
 
     service.with_broker(drop_the_start)
     client.flushall()
@@ -269,7 +269,7 @@ def test_state_of_an_earlier_log_is_refused(service):
     eventually(lambda: worker.metric("records_total", topic=topics.EVENTS) > 6)
     worker.terminate()
     name = service.cluster.prefix + topics.EVENTS
-    service.with_broker(lambda broker: broker._admin.delete_topics([name]))
+    service.with_broker(lambda broker: broker.admin.delete_topics([name]))
     assert service.start_worker().process.wait(60) == 2
     assert "topics create" in service.workers[-1].log_file.read_text()
     cli("topics", "create", *service.kafka, "--partitions", 3)
@@ -282,7 +282,7 @@ def test_triton_merges_requests_and_serves_only_the_cards_weights(stack, bundles
     cards = [bundle.card for bundle in bundles]
 
     async def ask(cards, *requests):
-        scorer = TritonScorer(f"127.0.0.1:{stack.ports.triton}", cards)
+        scorer = TritonScorer(TritonServer(f"127.0.0.1:{stack.ports.triton}"), cards)
         try:
             return await asyncio.gather(*map(scorer.score, requests))
         finally:

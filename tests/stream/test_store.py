@@ -3,6 +3,7 @@ import asyncio
 import pytest
 
 from ecgscreen.rules.policy import Policy
+from ecgscreen_stream.servers import RedisServer
 from ecgscreen_stream.state import PartitionHead, PatientState
 from ecgscreen_stream.store import Store
 from tests.support.facts import at
@@ -18,7 +19,7 @@ def test_a_worker_that_fell_behind_can_neither_read_nor_write(stack):
     soon, late = PatientState(due=at(1)), PatientState(due=at(9))
 
     async def run():
-        store = Store(f"redis://127.0.0.1:{stack.ports.redis}", "fencing.")
+        store = Store(RedisServer(f"redis://127.0.0.1:{stack.ports.redis}"), "fencing.")
         assert await store.save(0, 0, head_at(5), {"a": soon, "b": late, "c": late})
         assert not await store.save(0, 0, head_at(3), {"a": late})
         assert await store.patients(0, 0, ["a"], None) is None

@@ -14,6 +14,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from ecgscreen_stream import topics
 from ecgscreen_stream.broker import Broker
+from ecgscreen_stream.servers import Cluster
 from tests.support.run import KINDS, cli
 
 KIND_BY_TOPIC = {
@@ -120,7 +121,7 @@ class Worker:
 class Service:
     def __init__(self, stack, models, folder):
         self.stack, self.models, self.folder, self.workers = stack, models, folder, []
-        self.cluster = topics.Cluster(f"127.0.0.1:{stack.ports.kafka}", f"{uuid.uuid4().hex[:8]}.")
+        self.cluster = Cluster(f"127.0.0.1:{stack.ports.kafka}", f"{uuid.uuid4().hex[:8]}.")
         self.redis_url = f"redis://127.0.0.1:{stack.ports.redis}"
         self.kafka = ["--kafka", self.cluster.bootstrap, "--prefix", self.cluster.prefix]
         cli("topics", "create", *self.kafka, "--partitions", 3)

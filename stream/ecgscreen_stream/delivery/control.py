@@ -8,14 +8,13 @@ from ecgscreen.errors import SetupError
 from ecgscreen_stream import topics
 from ecgscreen_stream.broker import Broker, reached
 from ecgscreen_stream.delivery.ledger import Account, Action, Entry, Ledger
+from ecgscreen_stream.servers import Cluster
 
 TIMEOUT_S = 120
 
 
 @asynccontextmanager
-async def _opened(
-    cluster: topics.Cluster, name: str | None
-) -> AsyncIterator[tuple[Broker, Ledger]]:
+async def _opened(cluster: Cluster, name: str | None) -> AsyncIterator[tuple[Broker, Ledger]]:
     async with reached(cluster, needs=topics.ALL) as broker, asyncio.timeout(TIMEOUT_S):
         ledger = Ledger(broker)
         await ledger.catch_up()
@@ -25,12 +24,12 @@ async def _opened(
         yield broker, ledger
 
 
-async def switch(cluster: topics.Cluster, name: str | None, action: Action) -> None:
+async def switch(cluster: Cluster, name: str | None, action: Action) -> None:
     async with _opened(cluster, name) as (_, ledger):
         await ledger.write(Entry(action=action, destination=name))
 
 
-async def resend(cluster: topics.Cluster, name: str, alert_ids: Collection[str]) -> int:
+async def resend(cluster: Cluster, name: str, alert_ids: Collection[str]) -> int:
     async with _opened(cluster, name) as (broker, ledger):
         alerts = ledger.account(name).with_action("refused", "deferred", "resend")
         if unknown := set(alert_ids) - {alert.id for alert in alerts}:
@@ -42,7 +41,7 @@ async def resend(cluster: topics.Cluster, name: str, alert_ids: Collection[str])
         return len(chosen)
 
 
-async def status(cluster: topics.Cluster, name: str | None, with_details: bool) -> list[str]:
+async def status(cluster: Cluster, name: str | None, with_details: bool) -> list[str]:
     async with _opened(cluster, name) as (_, ledger):
         names = [name] if name else list(ledger.accounts)
         return [line for each in names for line in _lines(each, ledger.account(each), with_details)]

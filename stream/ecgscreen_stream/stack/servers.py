@@ -14,9 +14,10 @@ from ecgscreen.errors import SetupError
 from ecgscreen_serving.bundle import Bundle
 from ecgscreen_serving.packaged import packaged
 from ecgscreen_serving.triton_repository import build_repository, version_folder
+from ecgscreen_stream.provision import create_topics
+from ecgscreen_stream.servers import Cluster
 from ecgscreen_stream.stack import install
 from ecgscreen_stream.stack.process import HOST, Daemon
-from ecgscreen_stream.topics import Cluster, create_topics
 
 PARTITIONS = 4
 KAFKA_CLUSTER_ID = "ZWNnc2NyZWVuLWxvY2FsAA"
@@ -49,8 +50,6 @@ class Stack:
         if last.ports != self.ports and any(daemon.process() for daemon in last.daemons):
             raise SetupError("The stack is running on other ports. Run `ecgscreen stack down`.")
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        for daemon in self.daemons:
-            daemon.folder.mkdir(exist_ok=True)
         self._ports_file.write_text(json.dumps(asdict(self.ports)))
         self.start_kafka()
         self.start_redis()
@@ -63,28 +62,31 @@ class Stack:
         for daemon in reversed(self.daemons):
             daemon.stop()
 
-    def _configure(self, daemon: Daemon, name: str) -> None:
+    def _configure(self, daemon: Daemon, name: str, more: Sequence[str]) -> None:
+        """In both servers' files, a later line overrides an earlier one."""
         template = Template((packaged("deploy/local") / name).read_text())
-        (daemon.folder / name).write_text(template.substitute(asdict(self.ports), host=HOST))
+        usual = template.substitute(asdict(self.ports), host=HOST)
+        daemon.folder.mkdir(parents=True, exist_ok=True)
+        (daemon.folder / name).write_text("\n".join([usual, *more, ""]))
 
-    def start_kafka(self) -> None:
+    def start_kafka(self, *settings: str, formatting: Sequence[str] = ()) -> None:
         if self.kafka.process():
             return
         java = install.kafka()
-        self._configure(self.kafka, "kafka.properties")
+        self._configure(self.kafka, "kafka.properties", settings)
         if not (self.kafka.folder / "data" / "meta.properties").exists():
-            storage = ["kafka.tools.StorageTool", "format", "-t", KAFKA_CLUSTER_ID]
+            storage = ["kafka.tools.StorageTool", "format", "-t", KAFKA_CLUSTER_ID, *formatting]
             install.run(*java, *storage, "-c", "kafka.properties", cwd=self.kafka.folder)
         self.kafka.start([*java, "kafka.Kafka", "kafka.properties"])
 
-    def start_redis(self) -> None:
+    def start_redis(self, *settings: str) -> None:
         if not self.redis.process():
-            self._configure(self.redis, "redis.conf")
+            self._configure(self.redis, "redis.conf", settings)
             self.redis.start(
                 [install.from_conda_forge("redis-server", "redis-server"), "redis.conf"]
             )
 
-    def start_triton(self, bundles: Sequence[Bundle]) -> None:
+    def start_triton(self, bundles: Sequence[Bundle], *options: str) -> None:
         models = self.triton.folder / "models"
         wanted = {version_folder(models, each.card) for each in bundles}
         if self.triton.process() and wanted == set(models.glob("*/[0-9]*")):
@@ -107,6 +109,7 @@ class Stack:
                 "--allow-http=false",
                 "--allow-metrics=false",
                 "--exit-timeout-secs=5",
+                *options,
             ],
             {
                 "PATH": f"{environment / 'bin'}{os.pathsep}{os.environ['PATH']}",
