@@ -144,8 +144,7 @@ def erase(
     from ecgscreen.archive.store import Archive
 
     site, _ = options.site_and_policy("UTC", **site_options)
-    if (patient_key := site.key_of(patient_id, None)) is None:
-        raise click.UsageError("PATIENT_ID is empty or a placeholder.")
+    patient_key = options.patient_key(patient_id, site)
     site_key = SiteKey.read(key_file)
     store, patient = Archive(archive_url, site_key), site_key.patient(patient_key)
     ids = all_ids([patient], survivors(store))

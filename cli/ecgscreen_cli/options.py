@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 from collections.abc import Callable, Iterable, Mapping
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -40,6 +40,10 @@ def _columns(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> d
     return pairs
 
 
+def _days_ago(_: click.Context, __: click.Parameter, days: float) -> datetime:
+    return datetime.now(UTC) - timedelta(days=days)
+
+
 def _check_columns(given: Mapping[str, str], layouts: "Iterable[Layout[Any]]") -> None:
     known = dict.fromkeys(name for layout in layouts for name in layout.columns)
     if unknown := given.keys() - known.keys():
@@ -60,6 +64,17 @@ columns = option(
 )
 site_timezone = option(
     "--timezone", metavar="ZONE", required=True, help="The site's, such as Europe/London."
+)
+days = click.option(
+    "--days",
+    "since",
+    type=click.FloatRange(0, 36500),
+    default=45,
+    callback=_days_ago,
+    help="How far back to look.",
+)
+replicas = option(
+    "--replicas", type=click.IntRange(1), help="[default: 3, or every broker if fewer]"
 )
 models_folder = option("--models", type=FOLDER, required=True, help="Folder of model bundles.")
 archive = option(
@@ -138,6 +153,12 @@ def site_and_policy(
 def take_site(given: dict[str, Any]) -> "tuple[Site, Policy]":
     """From the options `site` and a zone."""
     return site_and_policy(*map(given.pop, ("timezone", "policy_file", "site_name", "date_order")))
+
+
+def patient_key(patient_id: str | None, site: "Site") -> str:
+    if (key := site.key_of(patient_id, None)) is None:
+        raise click.UsageError("The patient id is empty or a placeholder.")
+    return key
 
 
 def utc_moment(text: str | None, flag: str) -> datetime | None:

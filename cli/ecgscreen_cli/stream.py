@@ -86,7 +86,7 @@ def topics() -> None:
 @topics.command()
 @servers.kafka
 @option("--partitions", type=click.IntRange(1), default=8, help="The most workers of one role.")
-@option("--replicas", type=click.IntRange(1), help="[default: 3, or every broker if fewer]")
+@options.replicas
 def create(cluster: "Cluster", partitions: int, replicas: int | None) -> None:
     """Create the topics that are missing."""
     import asyncio

@@ -13,6 +13,7 @@ from tritonclient.grpc.aio import InferenceServerClient
 from tritonclient.utils import InferenceServerException
 
 from ecgscreen.ecg import Samples
+from ecgscreen.signal.normalise import SAMPLES
 from ecgscreen_serving.card import Card
 
 REQUEST_TIMEOUT_S = 60
@@ -73,6 +74,11 @@ class TritonScorer:
 
     async def check_ready(self) -> None:
         await self._check(self.cards)
+
+    async def try_out(self) -> None:
+        """Unlike a readiness check, it runs each model."""
+        await self.check_ready()
+        await self.score(np.zeros((1, 12, SAMPLES), np.float32))
 
     async def change_to(self, cards: Sequence[Card]) -> None:
         """From the next batch on. Raises, and changes nothing, unless Triton can answer."""

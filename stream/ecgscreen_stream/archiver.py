@@ -77,6 +77,7 @@ class _Archiver:
 
     async def keep_up(self, every_s: float) -> None:
         metrics.ARCHIVE_INTERVAL.set(every_s)
+        metrics.ARCHIVED_AT.set_to_current_time()
         while not self.stop.is_set():
             await self.catch_up()
             metrics.ARCHIVED_AT.set_to_current_time()
@@ -87,8 +88,7 @@ class _Archiver:
         await self.ask(partial(self.broker.count_partitions, (EVENTS, RECORDINGS)))
         unread = {}
         for topic in (EVENTS, RECORDINGS):
-            partitions = range(self.broker.partitions[topic])
-            extents = await self.ask(partial(self.broker.extents, topic, partitions))
+            extents = await self.ask(partial(self.broker.extents, topic))
             for partition, held in extents.items():
                 unread[topic, partition] = await self._unread(topic, partition, held)
         total = sum(map(len, unread.values()))
@@ -113,6 +113,7 @@ class _Archiver:
         if place.offset < held.start:
             if lost := held.start - place.offset - 1:
                 log.warning("%s records of %s expired before they were archived.", lost, topic)
+                metrics.EXPIRED.labels(topic).set_to_current_time()
             return held
         if place.offset < held.stop:
             last, *_ = await self._read(topic, partition, place.offset)

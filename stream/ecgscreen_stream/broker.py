@@ -1,7 +1,7 @@
 """Confirmed sends, and the questions about offsets that Faust cannot answer."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
+from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from aiokafka.errors import KafkaError, KafkaTimeoutError, for_code
 
 from ecgscreen.errors import SetupError
@@ -16,7 +17,7 @@ from ecgscreen.events.base import derive_id
 from ecgscreen.events.facts import Fact
 from ecgscreen.events.log import PolicySet, Tick
 from ecgscreen.events.outputs import Output
-from ecgscreen_stream import metrics, topics
+from ecgscreen_stream import tally, topics
 from ecgscreen_stream.servers import Cluster
 
 REQUEST_TIMEOUT_S = 10
@@ -50,12 +51,28 @@ class Record:
         return self.stamped_at() or datetime.now(UTC)
 
 
+@dataclass(frozen=True)
+class Place:
+    """Of a consumer group, in one partition."""
+
+    held: range
+    committed: int | None
+
+    @property
+    def unread(self) -> range:
+        return range(max(self.held.start, self.committed or 0), self.held.stop)
+
+    @property
+    def expired(self) -> int:
+        return 0 if self.committed is None else max(0, self.held.start - self.committed)
+
+
 class Broker:
     """Topics are named without the cluster's prefix."""
 
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
-        client = {
+        self._client = client = {
             "bootstrap_servers": cluster.bootstrap,
             "request_timeout_ms": REQUEST_TIMEOUT_S * 1000,
             **cluster.security(),
@@ -65,8 +82,13 @@ class Broker:
         )
         self.admin = AIOKafkaAdminClient(**client)
         self._reader = AIOKafkaConsumer(
-            **client, enable_auto_commit=False, auto_offset_reset="none"
+            **client,
+            enable_auto_commit=False,
+            auto_offset_reset="none",
+            # A fetch that waits at one partition's end holds up the next partition's.
+            fetch_max_wait_ms=100,
         )
+        self._reading = asyncio.Lock()
         self._asker = AIOKafkaConsumer(**client, enable_auto_commit=False)
         self.partitions: dict[str, int] = {}
 
@@ -115,15 +137,15 @@ class Broker:
         )
         return sent
 
-    async def send(self, events: Sequence[Fact | Output]) -> None:
+    async def send(self, events: Sequence[Fact | Output], **routing: Any) -> None:
         """Returns once the broker has confirmed them all."""
         confirmations = []
         for event in events:
             topic, key = topics.topic_and_key(event)
             value = event.model_dump_json().encode()
-            confirmations.append(await self.enqueue(topic, value, key=key.encode()))
+            confirmations.append(await self.enqueue(topic, value, key=key.encode(), **routing))
         await asyncio.gather(*confirmations)
-        metrics.count_sent(events)
+        tally.count_sent(events)
 
     async def broadcast(self, event: Tick | PolicySet) -> None:
         value = event.model_dump_json().encode()
@@ -135,17 +157,63 @@ class Broker:
     def _addresses(self, topic: str, partitions: Iterable[int]) -> list[TopicPartition]:
         return [TopicPartition(self.cluster.prefix + topic, each) for each in partitions]
 
-    async def extents(self, topic: str, partitions: Iterable[int]) -> dict[int, range]:
+    async def extents(
+        self, topic: str, partitions: Iterable[int] | None = None
+    ) -> dict[int, range]:
         """The offsets that each partition holds."""
+        partitions = range(self.partitions[topic]) if partitions is None else partitions
         addresses = self._addresses(topic, partitions)
         starts = await self._asker.beginning_offsets(addresses)
         ends = await self._asker.end_offsets(addresses)
         return {each.partition: range(starts[each], ends[each]) for each in addresses}
 
-    async def committed(self, group: str, topic: str) -> dict[int, int]:
+    async def places(self, group: str, topic: str) -> dict[int, Place]:
         addresses = self._addresses(topic, range(self.partitions[topic]))
         offsets = await self.admin.list_consumer_group_offsets(group, partitions=addresses)
-        return {address.partition: commit.offset for address, commit in offsets.items()}
+        committed = {at.partition: each.offset for at, each in offsets.items() if each.offset >= 0}
+        extents = await self.extents(topic)
+        return {number: Place(held, committed.get(number)) for number, held in extents.items()}
+
+    async def commit(self, group: str, topic: str, offsets: Mapping[int, int]) -> None:
+        """Kafka refuses it while the group has members."""
+        places = dict(zip(self._addresses(topic, offsets), offsets.values(), strict=True))
+        async with AIOKafkaConsumer(
+            **self._client, group_id=group, enable_auto_commit=False
+        ) as consumer:
+            consumer.assign(list(places))
+            await consumer.commit(places)
+
+    async def extents_since(self, topic: str, since: datetime) -> dict[int, range]:
+        extents = await self.extents(topic)
+        asked = dict.fromkeys(
+            self._addresses(topic, extents), max(0, int(since.timestamp() * 1000))
+        )
+        starts = {
+            at.partition: to for at, to in (await self._asker.offsets_for_times(asked)).items()
+        }
+        return {
+            partition: range(
+                starts[partition].offset if starts[partition] else held.stop, held.stop
+            )
+            for partition, held in extents.items()
+        }
+
+    async def settings(self, wanted: Iterable[str]) -> dict[str, dict[str, str]]:
+        """Empty for a topic whose settings this user may not see."""
+        names = {self.cluster.prefix + topic: topic for topic in wanted}
+        resources = [ConfigResource(ConfigResourceType.TOPIC, name) for name in names]
+        (response,) = await self.admin.describe_configs(resources)
+        return {
+            names[name]: {entry[0]: entry[1] for entry in entries}
+            for _code, _message, _type, name, entries in response.resources
+        }
+
+    async def members(self, group: str) -> int:
+        (response,) = await self.admin.describe_consumer_groups([group])
+        ((code, _id, _state, _type, _protocol, members, *_),) = response.groups
+        if code:
+            raise for_code(code)()
+        return len(members)
 
     async def records(self, topic: str, partition: int, offsets: range) -> AsyncIterator[Record]:
         while offsets:
@@ -155,14 +223,16 @@ class Broker:
                 offsets = range(record.offset + 1, offsets.stop)
 
     async def read(self, topic: str, partition: int, start: int, limit: int) -> list[Record]:
-        """Some records from `start`, outside any group. For one caller at a time."""
+        """Some records from `start`, outside any group."""
         (address,) = self._addresses(topic, [partition])
-        if self._reader.assignment() != {address}:
-            self._reader.assign([address])
-            self._reader.seek(address, start)
-        elif await self._reader.position(address) != start:
-            self._reader.seek(address, start)
-        found = await self._reader.getmany(timeout_ms=REQUEST_TIMEOUT_S * 1000, max_records=limit)
+        async with self._reading:
+            if self._reader.assignment() != {address}:
+                self._reader.assign([address])
+                self._reader.seek(address, start)
+            elif await self._reader.position(address) != start:
+                self._reader.seek(address, start)
+            timeout_ms = REQUEST_TIMEOUT_S * 1000
+            found = await self._reader.getmany(timeout_ms=timeout_ms, max_records=limit)
         if not found:
             raise KafkaTimeoutError
         return [

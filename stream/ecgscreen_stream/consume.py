@@ -95,11 +95,12 @@ class Agent:
         handle: Callable[[list[Record]], Awaitable[None]],
     ) -> None:
         self.app, self.topic = app, topic
-        self._broker, self._batch_size, self._handle = broker, batch_size, handle
+        self.broker, self._batch_size, self._handle = broker, batch_size, handle
         self._name = broker.cluster.prefix + topic
         self._next_offsets: dict[int, int] = {}
         self.last_stamps: dict[int, datetime | None] = {}
         self.progressed_at = time.monotonic()
+        metrics.RECORDS.labels(topic)  # So that a feed that never starts shows as 0.
         app.agent(app.topic(self._name, value_type=bytes), name=topic, concurrency=1)(self._consume)
 
     @property
@@ -109,16 +110,20 @@ class Agent:
     def note_progress(self) -> None:
         self.progressed_at = time.monotonic()
 
+    @property
+    def owned(self) -> list[int]:
+        return [tp.partition for tp in self.app.consumer.assignment() if tp.topic == self._name]
+
     async def lag(self) -> dict[int, int]:
         """How many records are unfinished in each partition that this worker owns."""
-        owned = [tp.partition for tp in self.app.consumer.assignment() if tp.topic == self._name]
-        committed = await self._broker.committed(self.app.conf.id, self.topic)
-        extents = await self._broker.extents(self.topic, owned)
-        lags = {}
-        for partition, held in extents.items():
-            finished = max(committed.get(partition, 0), self._next_offsets.get(partition, 0))
-            lags[partition] = max(0, held.stop - max(held.start, finished))
-        return lags
+        owned, places = self.owned, await self.broker.places(self.app.conf.id, self.topic)
+        return {
+            partition: len(
+                range(max(unread.start, self._next_offsets.get(partition, 0)), unread.stop)
+            )
+            for partition, unread in ((each, place.unread) for each, place in places.items())
+            if partition in owned
+        }
 
     async def _consume(self, stream: Any) -> None:
         async for events in stream.noack_take(self._batch_size, within=BATCH_WAIT_S):

@@ -2,14 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from ecgscreen.errors import SetupError
 from ecgscreen.events.facts import Fact
 from ecgscreen.events.log import PolicySet
 from ecgscreen.events.outputs import Reject
-from ecgscreen_stream import metrics
+from ecgscreen_stream import metrics, tally
 from ecgscreen_stream.broker import Broker, Record
 from ecgscreen_stream.fold import fold, time_after
 from ecgscreen_stream.log_reader import event_in
@@ -27,6 +27,7 @@ class Decider:
     store: Store
     outages: Outages
     note_progress: Callable[[], None] = lambda: None
+    _checked: dict[int, str] = field(default_factory=dict)
 
     async def handle(self, records: list[Record]) -> None:
         by_partition: dict[int, list[Record]] = defaultdict(list)
@@ -40,20 +41,25 @@ class Decider:
         while True:
             head = await self.outages.wait_out("redis", lambda: self.store.head(partition))
             head = head or await self._first_head(partition)
-            self._check_same_log(head, records[0])
+            await self._check_same_log(partition, head, records[0])
             fresh = [record for record in records if record.offset >= head.next_offset]
             if not fresh:
                 return
             unbroken = range(head.next_offset, fresh[-1].offset + 1)
-            if len(fresh) != len(unbroken) or [each.offset for each in fresh] != list(unbroken):
+            replay = len(fresh) != len(unbroken) or [each.offset for each in fresh] != list(
+                unbroken
+            )
+            if replay:
                 fresh = await self._read(partition, head.next_offset)
                 metrics.REPLAYED.inc(len(fresh))
-            saved = await self._apply(partition, head, fresh)
+            saved = await self._apply(partition, head, fresh, replay)
             self.note_progress()
             if saved and head.next_offset > records[-1].offset:
                 return
 
-    async def _apply(self, partition: int, head: PartitionHead, records: list[Record]) -> bool:
+    async def _apply(
+        self, partition: int, head: PartitionHead, records: list[Record], replay: bool
+    ) -> bool:
         parsed = [event_in(record) for record in records]
         events = [each for each in parsed if not isinstance(each, Reject)]
         named = {event.filed_under for event in events if isinstance(event, Fact)}
@@ -61,13 +67,24 @@ class Decider:
         load = partial(self.store.patients, partition, was_at, named, due_by)
         if (patients := await self.outages.wait_out("redis", load)) is None:
             return False
+        states = {
+            id: alert.state
+            for each in patients.values()
+            for id, alert in each.published.alerts.items()
+        }
         outputs = fold(head, patients, events)
         outputs += [each for each in parsed if isinstance(each, Reject)]
         head.next_offset = records[-1].offset + 1
         # Sent before saved: a crash between the two sends the same ids again, and loses none.
         await self.outages.wait_out("kafka", lambda: self.broker.send(outputs))
         save = partial(self.store.save, partition, was_at, head, patients)
-        return await self.outages.wait_out("redis", save)
+        if not await self.outages.wait_out("redis", save):
+            return False
+        metrics.LOG_TIME.labels(partition).set(head.now.timestamp() if head.now else 0)
+        if not replay:
+            tally.count_alert_changes(outputs, states)
+            tally.count_crowded(patients.values())
+        return True
 
     async def _read(self, partition: int, start: int) -> list[Record]:
         async def read() -> list[Record]:
@@ -89,19 +106,41 @@ class Decider:
                 if isinstance(event, PolicySet):
                     partitions = self.broker.partitions[EVENTS]
                     return PartitionHead(
-                        partitions=partitions, first_record=first_record, policy=event.policy
+                        partitions=partitions,
+                        first_record=first_record,
+                        policy=event.policy,
+                        crowded_above=event.crowded_above,
                     )
             self.note_progress()
             records = await self._read(partition, records[-1].offset + 1)
 
-    def _check_same_log(self, head: PartitionHead, record: Record) -> None:
-        if record.offset == 0 and record.fingerprint != head.first_record:
-            raise SetupError(
-                f"The state in Redis belongs to an earlier {EVENTS} topic, and new events would "
-                "be skipped. Use an empty Redis database or another --prefix."
-            )
-        if head.partitions != self.broker.partitions[EVENTS]:
-            raise SetupError(
-                f"{EVENTS} had {head.partitions} partitions and now has "
-                f"{self.broker.partitions[EVENTS]}, which parts patients from their history."
-            )
+    async def _check_same_log(self, partition: int, head: PartitionHead, first: Record) -> None:
+        """Before anything is skipped, and whenever the state is not one that was checked."""
+        if first.offset >= head.next_offset and self._checked.get(partition) == head.first_record:
+            return
+        check = partial(mismatch, self.broker, partition, head)
+        if fault := await self.outages.wait_out("kafka", check):
+            raise SetupError(fault)
+        self._checked[partition] = head.first_record
+
+
+async def mismatch(broker: Broker, partition: int, head: PartitionHead) -> str | None:
+    """Why the stored state cannot be of this log, if it cannot."""
+    rebuild = "Stop the workers and empty Redis; they then rebuild it from the log."
+    held = (await broker.extents(EVENTS, [partition]))[partition]
+    if (
+        0 in held
+        and (await broker.read(EVENTS, partition, 0, 1))[0].fingerprint != head.first_record
+    ):
+        return (
+            f"The state in Redis belongs to an earlier {EVENTS} topic, and new events would be "
+            f"skipped. {rebuild}"
+        )
+    if head.partitions != broker.partitions[EVENTS]:
+        return (
+            f"{EVENTS} had {head.partitions} partitions and now has {broker.partitions[EVENTS]}, "
+            "which parts patients from their history. Restore the last backup."
+        )
+    if head.next_offset > held.stop:
+        return f"Kafka has lost the end of {EVENTS}, and new events would be skipped. {rebuild}"
+    return None

@@ -1,16 +1,29 @@
-"""Decides after each event, in log order, so that batch boundaries never change an outcome."""
+"""Decides after each event, in log order, so that batch boundaries never change an outcome.
+
+A decision costs in proportion to the patient's facts. So that an id with thousands cannot hold
+up the others, a crowded patient rests after each decision, and what comes meanwhile waits.
+"""
 
 import heapq
-from collections.abc import Iterable
-from datetime import datetime
+from collections.abc import Iterable, Iterator
+from datetime import datetime, timedelta
 
-from ecgscreen.events.facts import Fact, ScoredEcg
+from ecgscreen.errors import InputError, Reason
+from ecgscreen.events.base import ALWAYS, derive_id
+from ecgscreen.events.facts import Fact, LabResult, PatientUpdate, ScoredEcg
 from ecgscreen.events.log import LogEvent, PolicySet, Tick
-from ecgscreen.events.outputs import Output
+from ecgscreen.events.outputs import Output, Reject
 from ecgscreen.rules.decide import decide
 from ecgscreen.rules.merges import file_fact
+from ecgscreen.rules.results import content
 from ecgscreen.rules.retention import closes_at, forget, next_due
+from ecgscreen.rules.timeline import Timeline
 from ecgscreen_stream.state import PartitionHead, PatientState
+
+CROWDED_ABOVE = 64
+# About a hundred times what a fact adds to a decision. Changing it would change replays.
+REST_PER_FACT = timedelta(milliseconds=25)
+MAX_FACTS = 20_000
 
 
 def time_after(head: PartitionHead, events: Iterable[LogEvent]) -> datetime | None:
@@ -31,34 +44,66 @@ def fold(
 ) -> list[Output | Fact]:
     """Updates `head` and `patients`, which holds all whom the events name or make due."""
     outputs: list[Output | Fact] = []
-    waiting = [(state.due, key) for key, state in patients.items() if state.due]
-    heapq.heapify(waiting)
+    agenda = [(state.due, key) for key, state in patients.items() if state.due]
+    heapq.heapify(agenda)
 
-    def settle(key: str) -> None:
+    def attend(key: str) -> None:
         state = patients[key]
-        for output in decide(state.timeline, state.published, head.policy, head.now):
-            state.published.record(output)
-            outputs.append(output)
-        if head.now:
-            forget(state.timeline, state.published, head.policy, head.now)
-        state.due = next_due(state.timeline, state.published, head.policy, head.now)
+        if not state.rests_at(head.now):
+            outputs.extend(_settle(state, head))
+        elif state.due == state.rests_until:
+            return
+        else:
+            state.due = state.rests_until
         if state.due:
-            heapq.heappush(waiting, (state.due, key))
+            heapq.heappush(agenda, (state.due, key))
 
     for event in events:
         match event:
             case PolicySet():
-                head.policy = event.policy
+                head.policy, head.crowded_above = event.policy, event.crowded_above
             case Tick():
                 now = head.advance(event)
-                while now and waiting and waiting[0][0] <= now:
-                    due, key = heapq.heappop(waiting)
+                while now and agenda and agenda[0][0] <= now:
+                    due, key = heapq.heappop(agenda)
                     if patients[key].due == due:
-                        settle(key)
+                        attend(key)
             case ScoredEcg() if event.passed and _has_closed(event, head):
                 pass  # A replay passed it on again, long after its results were forgotten.
             case _:
-                state = patients.setdefault(event.filed_under, PatientState())
-                outputs += file_fact(state.timeline, event)
-                settle(event.filed_under)
+                if event.filed_under not in patients:
+                    patients[event.filed_under] = PatientState()
+                patients[event.filed_under].waiting.append(event)
+                attend(event.filed_under)
     return outputs
+
+
+def _settle(state: PatientState, head: PartitionHead) -> Iterator[Output | Fact]:
+    timeline, published = state.timeline, state.published
+    for fact in state.waiting:
+        yield from _refusal(timeline, fact) or file_fact(timeline, fact)
+    state.waiting = []
+    for output in decide(timeline, published, head.policy, head.now):
+        published.record(output)
+        yield output
+    if head.now:
+        forget(timeline, published, head.policy, head.now)
+    state.due = next_due(timeline, published, head.policy, head.now)
+    state.rests_until = None
+    if head.crowded_above and timeline.size > head.crowded_above:
+        # While the time is unknown, the rest lasts until it is known.
+        rest_ends = head.now + timeline.size * REST_PER_FACT if head.now else ALWAYS
+        state.rests_until = rest_ends.replace(microsecond=0)
+        state.due = state.due and max(state.due, state.rests_until)
+
+
+def _refusal(timeline: Timeline, fact: Fact) -> list[Reject]:
+    """Never of a death, an opt-out, a withdrawal or a merge."""
+    if timeline.size < MAX_FACTS or timeline.merged_into or isinstance(fact, PatientUpdate):
+        return []
+    detail = f"The patient has {MAX_FACTS:,} open records, so many people probably share the id."
+    error = InputError(Reason.TOO_LARGE, detail)
+    if isinstance(fact, LabResult):
+        return [Reject.of(f"result {derive_id(content(fact))}", error)]
+    known = fact.ecg_id in timeline.ecgs
+    return [] if known else [Reject.of(fact.source, error, fact.ecg_id, fact.cart)]

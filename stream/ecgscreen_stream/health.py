@@ -53,11 +53,16 @@ class Health:
 
         await asyncio.gather(excuse_outages(), measure_lag())
 
-    async def probe(self, service: Service, check: Callable[[], Awaitable[None]]) -> None:
+    async def probe(
+        self,
+        service: Service,
+        check: Callable[[], Awaitable[None]],
+        every_s: float = WATCH_INTERVAL_S,
+    ) -> None:
         """Finds an outage while there is no work to find it."""
         while True:
             await self.outages.wait_out(service, check)
-            await asyncio.sleep(WATCH_INTERVAL_S)
+            await asyncio.sleep(every_s)
 
     async def serve(self, host: str, port: int) -> web.AppRunner:
         def verdict(faults: Callable[[], list[str]]) -> Callable[..., Awaitable[web.Response]]:

@@ -14,6 +14,7 @@ from typing import Any, NoReturn
 import faust
 
 from ecgscreen_stream import topics
+from ecgscreen_stream.backlog import Backlog
 from ecgscreen_stream.broker import Broker
 from ecgscreen_stream.consume import Agent, die, make_app
 from ecgscreen_stream.health import Health
@@ -23,6 +24,8 @@ from ecgscreen_stream.servers import Cluster
 # Within the 30 s that Kubernetes allows by default.
 STOP_GRACE_S = 20
 STOP_GRACE_IN_OUTAGE_S = 3
+# Several times as long as Faust takes between commits.
+BACKLOG_INTERVAL_S = 10
 
 log = logging.getLogger(__name__)
 
@@ -96,8 +99,19 @@ class Process:
             die(app.crash_reason or RuntimeError())
 
         self.spawn(die_with_app())
+        backlogs = [Backlog(agent) for agent in agents]
+
+        async def measure() -> None:
+            for backlog in backlogs:
+                await backlog.measure()
+
+        # First before the start, which would step over expired records without a word.
+        await self.outages.wait_out("kafka", measure)
+        for agent in agents:
+            agent.note_progress()
         self.health.agents += agents
         await app.start()
+        self.spawn(self.health.probe("kafka", measure, BACKLOG_INTERVAL_S))
         self.on_stop.append(app.stop)
         for agent in agents:
             self.spawn(self.health.watch(agent, needs))

@@ -8,7 +8,7 @@ from pathlib import Path
 from ecgscreen.errors import SetupError
 from ecgscreen_serving.bundle import bundles_to_run, stored_cards
 from ecgscreen_serving.triton_client import TritonScorer, TritonUnavailableError
-from ecgscreen_stream import metrics
+from ecgscreen_stream import tally
 
 INTERVAL_S = 2
 
@@ -32,7 +32,7 @@ class ModelWatch:
                 if str(error) != self._complaint:
                     log.warning("Keeping the present models, since: %s", error)
                 self._complaint = str(error)
-            metrics.show_models(self.triton.cards, stale=self._complaint is not None)
+            tally.show_models(self.triton.cards, stale=self._complaint is not None)
             await asyncio.sleep(INTERVAL_S)
 
     async def _follow(self) -> None:

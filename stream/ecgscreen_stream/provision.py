@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 from aiokafka.admin import NewTopic
 from aiokafka.errors import NoError, TopicAlreadyExistsError, for_code
+from aiokafka.protocol.metadata import MetadataRequest
 
 from ecgscreen.errors import SetupError
 from ecgscreen_stream import topics
@@ -52,7 +53,16 @@ async def delete(broker: Broker, unwanted: Sequence[str]) -> None:
 
 
 async def _until(broker: Broker, holds: Callable[[set[str]], bool]) -> None:
-    """Brokers learn of a change a moment after the controller has answered."""
+    """Each broker learns of a change a moment after the controller has answered."""
+
+    async def known_to(node: int) -> set[str]:
+        # The public calls ask a broker at random.
+        answer = await broker.admin._send_request(MetadataRequest(None), node)
+        names = (each["topic"] for each in answer.to_object()["topics"])
+        prefix = broker.cluster.prefix
+        return {name.removeprefix(prefix) for name in names if name.startswith(prefix)}
+
     async with asyncio.timeout(VISIBLE_TIMEOUT_S):
-        while not holds(set(await broker.describe_topics())):
-            await asyncio.sleep(0.1)
+        for each in (await broker.admin.describe_cluster())["brokers"]:
+            while not holds(await known_to(each["node_id"])):
+                await asyncio.sleep(0.1)

@@ -13,7 +13,7 @@ from ecgscreen.rules.eligibility import is_backfill
 from ecgscreen.rules.policy import Policy
 from ecgscreen_serving.card import Card
 from ecgscreen_stream.broker import Broker, reached
-from ecgscreen_stream.fold import fold
+from ecgscreen_stream.fold import CROWDED_ABOVE, fold
 from ecgscreen_stream.log_reader import event_in
 from ecgscreen_stream.servers import Cluster
 from ecgscreen_stream.state import PartitionHead
@@ -43,7 +43,7 @@ async def replay_as_live(cluster: Cluster, card: Card) -> ShadowRun:
     taken_at: dict[str, datetime] = {}
     alerts = 0
     async with reached(cluster) as broker:
-        extents = await broker.extents(EVENTS, range(broker.partitions[EVENTS]))
+        extents = await broker.extents(EVENTS)
         for partition, held in tqdm(extents.items(), "Replaying", unit="partition", delay=2):
             # Only a flagged patient can alert, so a first pass finds the few worth deciding.
             policy, flagged = await _survey(_events(broker, partition, held), card, taken_at)
@@ -52,7 +52,9 @@ async def replay_as_live(cluster: Cluster, card: Card) -> ShadowRun:
                 async for event in _events(broker, partition, held)
                 if not isinstance(event, Fact) or event.filed_under in flagged
             ]
-            head = PartitionHead(partitions=len(extents), first_record="", policy=policy)
+            head = PartitionHead(
+                partitions=len(extents), first_record="", policy=policy, crowded_above=CROWDED_ABOVE
+            )
             alerts += len({each.id for each in fold(head, {}, events) if isinstance(each, Alert)})
     days = (max(taken_at.values()) - min(taken_at.values())) / DAY if taken_at else 0
     return ShadowRun(len(taken_at), days, alerts)

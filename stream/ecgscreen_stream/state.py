@@ -1,11 +1,12 @@
 """What `decide` stores for one partition of the log."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
 from ecgscreen.events.base import Moment
+from ecgscreen.events.facts import Fact
 from ecgscreen.events.log import Tick
 from ecgscreen.rules.policy import Policy
 from ecgscreen.rules.timeline import Published, Timeline
@@ -16,6 +17,17 @@ class PatientState(BaseModel):
     timeline: Timeline = Field(default_factory=Timeline)
     published: Published = Field(default_factory=Published)
     due: Moment | None = None
+    rests_until: Moment | None = None
+    """A crowded patient is not decided again before this."""
+    waiting: list[Annotated[Fact, Field(discriminator="kind")]] = Field(default_factory=list)
+    """The facts that came during that rest."""
+
+    def rests_at(self, now: datetime | None) -> bool:
+        return self.rests_until is not None and (now is None or now < self.rests_until)
+
+
+class UnreadState(PatientState):
+    """Stands for a patient who rests through a batch, so that their state need not be read."""
 
 
 class PartitionHead(BaseModel):
@@ -25,6 +37,7 @@ class PartitionHead(BaseModel):
     first_record: str
     """A fingerprint, which tells this log from one that was made again under its name."""
     policy: Policy
+    crowded_above: int | None = None
     ticks: dict[int, Moment] = Field(default_factory=dict)
     now: Moment | None = None
 

@@ -13,9 +13,10 @@ from ecgscreen.rules.policy import Policy
 from ecgscreen_serving import scoring
 from ecgscreen_serving.card import Card
 from ecgscreen_serving.triton_client import TritonScorer, TritonServer
-from ecgscreen_stream import decider, topics
+from ecgscreen_stream import decider, metrics, topics
 from ecgscreen_stream.broker import Broker
 from ecgscreen_stream.consume import Agent
+from ecgscreen_stream.fold import CROWDED_ABOVE
 from ecgscreen_stream.intake import Intake, tick_forever
 from ecgscreen_stream.lifecycle import Process
 from ecgscreen_stream.model_watch import ModelWatch
@@ -68,7 +69,8 @@ async def _start_decide(process: Process, broker: Broker, settings: Settings) ->
     outages = process.outages
     store = Store(settings.redis, broker.cluster.prefix)
     process.spawn(process.health.probe("redis", store.ping))
-    await outages.wait_out("kafka", lambda: broker.broadcast(PolicySet(policy=settings.policy)))
+    rules = PolicySet(policy=settings.policy, crowded_above=CROWDED_ABOVE)
+    await outages.wait_out("kafka", lambda: broker.broadcast(rules))
     app = process.app("decide", buffered_records=2 * decider.BATCH_SIZE)
     deciding = decider.Decider(broker, store, outages)
     events = Agent(app, broker, topics.EVENTS, decider.BATCH_SIZE, deciding.handle)
@@ -80,5 +82,6 @@ async def _start_decide(process: Process, broker: Broker, settings: Settings) ->
             (topics.PATIENTS, Intake(broker, outages, settings.site, (PATIENTS, LABS))),
         )
     )
+    metrics.RESULTS.labels("tsh")  # So that a feed without any shows as 0.
     await process.launch(app, [events, labs, patients], needs="redis")
     process.spawn(tick_forever(labs, broker, outages, settings.tick_s))

@@ -1,11 +1,8 @@
-import os
-import warnings
-
 import pytest
 
 from ecgscreen_serving.bundle import bundles_to_run
-from ecgscreen_stream.stack import install
 from ecgscreen_stream.stack.servers import Ports, Stack
+from tests.support.programs import needing_servers
 from tests.support.run import demo_models
 from tests.support.service import Service, free_ports
 
@@ -19,13 +16,8 @@ def bundles():
 def stack(tmp_path_factory, bundles):
     servers = Stack(tmp_path_factory.mktemp("stack"), Ports(*free_ports(4)))
     try:
-        try:
+        with needing_servers():
             servers.up(bundles)
-        except install.ServerUnavailableError as error:
-            if os.environ.get("CI", "").lower() in ("1", "true"):
-                raise
-            warnings.warn(f"NOT TESTED ON REAL SERVERS: {error}", stacklevel=1)
-            pytest.skip(f"NOT TESTED ON REAL SERVERS: {error}")
         yield servers
     finally:
         for daemon in servers.daemons:

@@ -3,18 +3,36 @@
 import os
 import shutil
 import warnings
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
+from ecgscreen_stream.stack import install
+
+
+def untested(why):
+    assert os.environ.get("CI", "").lower() not in ("1", "true"), why
+    warnings.warn(f"NOT TESTED: {why}", stacklevel=1)
+    pytest.skip(why)
+
 
 def program(name):
     """Where a tool of someone else's is, without which a test cannot run."""
-    if found := shutil.which(name):
-        return found
-    assert os.environ.get("CI", "").lower() not in ("1", "true"), f"{name} is not installed"
-    warnings.warn(f"NOT TESTED: {name} is not installed", stacklevel=1)
-    return pytest.skip(f"{name} is not installed")
+    return shutil.which(name) or untested(f"{name} is not installed")
+
+
+@contextmanager
+def needing_servers():
+    try:
+        yield
+    except install.ServerUnavailableError as error:
+        untested(str(error))
+
+
+def from_conda_forge(name, package):
+    with needing_servers():
+        return install.from_conda_forge(name, package)
 
 
 def dcmtk(name):

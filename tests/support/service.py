@@ -64,13 +64,13 @@ def comparable(events):
 class Worker:
     """Any of the commands that run until SIGTERM."""
 
-    def __init__(self, arguments, log_file, name="worker"):
+    def __init__(self, arguments, log_file, name="worker", program="ecgscreen_cli"):
         (self.port,) = free_ports(1)
         self.log_file = log_file
         self.command = [
             sys.executable,
             "-m",
-            "ecgscreen_cli",
+            program,
             name,
             "--http-port",
             self.port,
@@ -119,21 +119,22 @@ class Worker:
 
 
 class Service:
-    def __init__(self, stack, models, folder):
+    def __init__(self, stack, models, folder, bootstrap=None, partitions=3):
         self.stack, self.models, self.folder, self.workers = stack, models, folder, []
-        self.cluster = Cluster(f"127.0.0.1:{stack.ports.kafka}", f"{uuid.uuid4().hex[:8]}.")
+        bootstrap = bootstrap or f"127.0.0.1:{stack.ports.kafka}"
+        self.cluster = Cluster(bootstrap, f"{uuid.uuid4().hex[:8]}.")
         self.redis_url = f"redis://127.0.0.1:{stack.ports.redis}"
         self.kafka = ["--kafka", self.cluster.bootstrap, "--prefix", self.cluster.prefix]
-        cli("topics", "create", *self.kafka, "--partitions", 3)
+        cli("topics", "create", *self.kafka, "--partitions", partitions)
 
-    def start_worker(self, *options):
+    def start_worker(self, *options, **how):
         servers = ["--redis", self.redis_url, "--triton", f"127.0.0.1:{self.stack.ports.triton}"]
         usual = ["--demo", "--models", self.models, "--timezone", "UTC", "--tick-seconds", 1]
-        return self.start("worker", *servers, *usual, *options)
+        return self.start("worker", *servers, *usual, *options, **how)
 
-    def start(self, name, *options):
+    def start(self, name, *options, **how):
         log_file = self.folder / f"{name}-{len(self.workers)}.log"
-        self.workers.append(Worker([*self.kafka, *options], log_file, name))
+        self.workers.append(Worker([*self.kafka, *options], log_file, name, **how))
         return self.workers[-1]
 
     def publish(self, *arguments):
@@ -159,20 +160,22 @@ class Service:
             return [
                 record
                 for topic in names
-                for partition, held in (
-                    await broker.extents(topic, range(broker.partitions[topic]))
-                ).items()
+                for partition, held in (await broker.extents(topic)).items()
                 async for record in broker.records(topic, partition, held)
             ]
 
         return self.with_broker(read_all)
 
-    def events(self):
-        """Everything sent so far. One id and revision must never have two meanings."""
-        events, meanings = {kind: [] for kind in KINDS}, {}
+    def events_unchecked(self):
+        events = {kind: [] for kind in KINDS}
         for record in self.records(*KIND_BY_TOPIC):
             kind = KIND_BY_TOPIC[record.topic.removeprefix(self.cluster.prefix)]
             events[kind].append(json.loads(record.value))
+        return events
+
+    def events(self):
+        """Everything sent so far. One id and revision must never have two meanings."""
+        events, meanings = self.events_unchecked(), {}
         for kind in KINDS:
             for event in events[kind]:
                 name = event[f"{kind[:-1]}_id"], event.get("revision")

@@ -21,6 +21,8 @@ class Tick(Event):
 class PolicySet(Event):
     kind: Literal["policy"] = "policy"
     policy: Policy
+    crowded_above: int | None = Field(default=None, ge=1)
+    """A patient with more facts rests between decisions. In the log, so that replays agree."""
 
 
 LogEvent = Fact | Tick | PolicySet

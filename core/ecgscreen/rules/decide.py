@@ -41,7 +41,7 @@ def _if_changed(event: R, sent: dict[str, R]) -> Iterator[R]:
     last = sent.get(event.id)
     if last is None:
         yield event
-    elif event.model_copy(update={"revision": last.revision}) != last:
+    elif vars(event) | {"revision": last.revision} != vars(last):
         yield event.model_copy(update={"revision": last.revision + 1})
 
 
@@ -77,6 +77,9 @@ class _Decision:
             for ecg in self.ecgs
         }
         self.alerts = dict(published.alerts)
+        self.cooling = {
+            id: alert for id, alert in self.alerts.items() if eligibility.starts_cool_down(alert)
+        }
 
     def changes(self) -> Iterator[Output]:
         # Sent alerts are brought up to date first: they hold the cool-down, whatever came later.
@@ -146,7 +149,7 @@ class _Decision:
             return reason
         assert ecg.acquired_at is not None
         kind = (score.model, score.test)
-        alike = (alert for alert in self.alerts.values() if (alert.model, alert.test) == kind)
+        alike = (alert for alert in self.cooling.values() if (alert.model, alert.test) == kind)
         return "cool_down" if eligibility.cools_down(alike, ecg.acquired_at, rule) else None
 
     def _update_alert(self, ecg: ScoredEcg, score: ModelScore) -> None:
@@ -162,3 +165,6 @@ class _Decision:
             **values,
         )
         self.alerts[alert.id] = alert.model_copy(update={"text": alerts.describe(alert)})
+        self.cooling.pop(alert.id, None)
+        if eligibility.starts_cool_down(alert):
+            self.cooling[alert.id] = alert

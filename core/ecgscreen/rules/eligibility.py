@@ -16,11 +16,10 @@ def birth_dates(ecg: ScoredEcg, timeline: Timeline, results: Results, policy: Po
     dates = [ecg.birth_date, *timeline.birth_dates]
     if ecg.acquired_at:
         pairing = timedelta(hours=policy.pair_hours + policy.ft4_hours)
-        near = results.between(
+        dates += results.birth_dates(
             ecg.acquired_at - max(pairing, timedelta(days=policy.answer_before_days)),
             ecg.acquired_at + max(pairing, timedelta(days=policy.answer_after_days)),
         )
-        dates += [result.birth_date for result in near]
     return set(filter(None, dates))
 
 
@@ -72,10 +71,10 @@ def ineligible(
     return None if rule.min_age <= age <= rule.max_age else "age_out_of_range"
 
 
+def starts_cool_down(alert: Alert) -> bool:
+    return alert.state != "retracted" and alert.answered_by != "earlier"
+
+
 def cools_down(alerts: Iterable[Alert], acquired_at: datetime, rule: Eligibility) -> bool:
-    return any(
-        alert.state != "retracted"
-        and alert.answered_by != "earlier"
-        and abs(alert.acquired_at - acquired_at) <= rule.cool_down
-        for alert in alerts
-    )
+    """`alerts` are those that start one."""
+    return any(abs(alert.acquired_at - acquired_at) <= rule.cool_down for alert in alerts)

@@ -1,5 +1,6 @@
 """What a patient's state may forget, and when time alone next changes it."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
@@ -7,7 +8,7 @@ from ecgscreen.events.facts import LabResult, ScoredEcg
 from ecgscreen.events.outputs import Alert
 from ecgscreen.rules.alerts import answer_due
 from ecgscreen.rules.policy import Policy
-from ecgscreen.rules.results import versions_by_result
+from ecgscreen.rules.results import collected_at, versions_by_result
 from ecgscreen.rules.timeline import Published, Timeline
 
 
@@ -21,10 +22,10 @@ def forget(timeline: Timeline, published: Published, policy: Policy, now: dateti
     published.scores = {id: s for id, s in published.scores.items() if is_open(s.ecg_id)}
     published.pairs = {id: p for id, p in published.pairs.items() if is_open(p.ecg_id)}
     published.rejects = {id: r for id, r in published.rejects.items() if is_open(r.ecg_id)}
-    acquired = [ecg.acquired_at for ecg in timeline.ecgs.values() if ecg.acquired_at]
+    acquired = sorted(ecg.acquired_at for ecg in timeline.ecgs.values() if ecg.acquired_at)
 
     def near_open_ecg(moment: datetime, reach: timedelta) -> bool:
-        return any(abs(moment - at) <= reach for at in acquired)
+        return bisect_left(acquired, moment - reach) < bisect_right(acquired, moment + reach)
 
     published.alerts = {
         id: alert
@@ -33,13 +34,14 @@ def forget(timeline: Timeline, published: Published, policy: Policy, now: dateti
         or near_open_ecg(alert.acquired_at, _cool_down(alert, policy))
     }
     # Versions leave together, or a cancelled result could come back.
-    timeline.results = [
+    kept = [
         version
         for versions in versions_by_result(timeline.results)
         if now < _result_ends(versions, policy)
         or any(near_open_ecg(each.collected_at, _reach(policy)) for each in versions)
         for version in versions
     ]
+    timeline.results = sorted(kept, key=collected_at)
 
 
 def next_due(

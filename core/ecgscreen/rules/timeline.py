@@ -1,7 +1,10 @@
 """Everything known about one patient, and what was already sent."""
 
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterable
-from datetime import date
+from datetime import date, datetime
+from functools import cached_property
 from typing import Self
 
 from pydantic import BaseModel, Field
@@ -17,12 +20,20 @@ from ecgscreen.events.facts import (
     is_among,
 )
 from ecgscreen.events.outputs import Alert, Output, Pair, Reject, Score
+from ecgscreen.rules.results import collected_at
 
 MAX_STAYS = 16
 
 
 def _arrival(fact: Fact) -> float:
     return fact.arrived_at.timestamp() if fact.arrived_at else 0.0
+
+
+def _include(in_order: list[str], more: Iterable[str]) -> None:
+    for each in more:
+        index = bisect_left(in_order, each)
+        if in_order[index : index + 1] != [each]:
+            in_order.insert(index, each)
 
 
 class Timeline(BaseModel):
@@ -32,6 +43,7 @@ class Timeline(BaseModel):
     last_sent: dict[str, float] = Field(default_factory=dict)
     """When each ECG that came more than once last arrived."""
     results: list[LabResult] = Field(default_factory=list)
+    """In order of collection."""
     birth_dates: list[date] = Field(default_factory=list)
     """The EHR's latest. Several only where they came at once and disagree."""
     birth_dates_at: float = 0.0
@@ -55,6 +67,11 @@ class Timeline(BaseModel):
         for fact in facts:
             timeline.add(fact)
         return timeline
+
+    @property
+    def size(self) -> int:
+        parts = (self.ecgs, self.results, self.moves, self.withdrawn_ecg_ids, self.withdrawn_spans)
+        return sum(map(len, (*parts, self.conditions, self.drugs)))
 
     def add(self, fact: Fact) -> None:
         match fact:
@@ -80,10 +97,19 @@ class Timeline(BaseModel):
         begun = [stay for stay in self.stays if ecg.acquired_at and stay.since <= ecg.acquired_at]
         return ecg.care_setting or (begun[-1].care_setting if begun else None)
 
+    @cached_property
+    def _ids_by_time(self) -> dict[datetime | None, list[str]]:
+        """It may still list ECGs that have left."""
+        ids = defaultdict(list)
+        for ecg in self.ecgs.values():
+            ids[ecg.acquired_at].append(ecg.ecg_id)
+        return ids
+
     def _twin_of(self, ecg: ScoredEcg) -> ScoredEcg | None:
         """An ECG's id holds its patient's, so one exported again after a merge has another."""
-        others = (each for each in self.ecgs.values() if each.passed or ecg.passed)
-        for other in (each for each in others if each.acquired_at == ecg.acquired_at is not None):
+        ids = self._ids_by_time.get(ecg.acquired_at, ()) if ecg.acquired_at else ()
+        others = filter(None, map(self.ecgs.get, ids))
+        for other in (each for each in others if each.passed or ecg.passed):
             theirs = {score.model_version: score.score for score in other.scores}
             if all(abs(theirs.get(s.model_version, s.score) - s.score) < 1e-4 for s in ecg.scores):
                 return other
@@ -92,6 +118,7 @@ class Timeline(BaseModel):
     def _add_ecg(self, ecg: ScoredEcg) -> None:
         known = self.ecgs.get(ecg.ecg_id) or self._twin_of(ecg)
         if known is None:
+            self._ids_by_time[ecg.acquired_at].append(ecg.ecg_id)
             self.ecgs[ecg.ecg_id] = ecg
             return
         # A file sent again may correct the birth date, so the latest one describes the patient.
@@ -112,22 +139,23 @@ class Timeline(BaseModel):
         )
 
     def _add_result(self, result: LabResult) -> None:
-        for index, known in enumerate(self.results):
-            if known.collected_at == result.collected_at and result == known.model_copy(
-                update={"arrived_at": result.arrived_at}
-            ):
+        index = bisect_left(self.results, result.collected_at, key=collected_at)
+        while index < len(self.results) and self.results[index].collected_at == result.collected_at:
+            known = self.results[index]
+            if vars(known) | {"arrived_at": result.arrived_at} == vars(result):
                 self.results[index] = max(known, result, key=_arrival)
                 return
-        self.results.append(result)
+            index += 1
+        self.results.insert(index, result)
 
     def _add_update(self, update: PatientUpdate) -> None:
         if update.birth_date and _arrival(update) >= self.birth_dates_at:
             kept = self.birth_dates if _arrival(update) == self.birth_dates_at else []
             self.birth_dates = sorted({*kept, update.birth_date})
             self.birth_dates_at = _arrival(update)
-        self.conditions = sorted({*self.conditions, *update.conditions})
-        self.drugs = sorted({*self.drugs, *update.drugs})
-        self.absorbed = sorted({*self.absorbed, *update.absorbed})
+        _include(self.conditions, update.conditions)
+        _include(self.drugs, update.drugs)
+        _include(self.absorbed, update.absorbed)
         self.deceased |= update.deceased
         self.opted_out |= update.opted_out
         stays = {stay.since: stay for stay in (*self.stays, *update.stays)}
@@ -135,7 +163,7 @@ class Timeline(BaseModel):
         if update.moved_to:
             self._add_move(update)
         else:
-            self.withdrawn_ecg_ids = sorted({*self.withdrawn_ecg_ids, *update.withdrawn_ecg_ids})
+            _include(self.withdrawn_ecg_ids, update.withdrawn_ecg_ids)
             self.withdrawn_spans = list(
                 dict.fromkeys((*self.withdrawn_spans, *update.withdrawn_spans))
             )

@@ -24,6 +24,7 @@ BATCH_SIZE = 20
 FIRST_START_LOOKS_BACK = timedelta(days=7)
 QUICK_RETRIES_S = (0.5, 1, 2)
 PAUSE_CHECK_S = 1
+FOLLOW_LEDGER_S = 15
 
 log = logging.getLogger(__name__)
 
@@ -51,6 +52,7 @@ def run_courier(process: Process, route: Route) -> NoReturn:
         ]
         await process.launch(app, courier.agents, needs="ehr")
         process.spawn(courier.retry_deferred_forever())
+        process.spawn(courier.follow_ledger_forever())
         return f"delivery of {'test' if route.for_tests else 'real'} alerts to {route.name}"
 
     process.run(start)
@@ -103,11 +105,14 @@ class _Courier:
             return
 
     async def _try(self, alert: Alert, issued_at: datetime) -> str:
-        # Read before every try: another process may have sent a later revision meanwhile.
-        await self._catch_up()
-        while self.account.paused:
-            await asyncio.sleep(PAUSE_CHECK_S)
+        while True:
+            # Read before every try: another process may have sent a later revision meanwhile.
             await self._catch_up()
+            for agent in self.agents:
+                agent.note_progress()
+            if not self.account.paused:
+                break
+            await asyncio.sleep(PAUSE_CHECK_S)
         if not self.account.wants(alert):
             return "not_needed"
         if self.account.is_behind_another(alert):
@@ -133,12 +138,17 @@ class _Courier:
                     deferred = self.account.with_action("deferred")
                     await self.outages.wait_out("kafka", partial(self.broker.send, deferred))
 
+    async def follow_ledger_forever(self) -> None:
+        """So that the metrics show a pause, or another deliverer's work, while none comes here."""
+        while True:
+            await asyncio.sleep(FOLLOW_LEDGER_S)
+            async with self.one_at_a_time:
+                await self._catch_up()
+
     async def _catch_up(self) -> None:
         await self.outages.wait_out("kafka", self.ledger.catch_up)
-        for agent in self.agents:
-            agent.note_progress()
-        metrics.PAUSED.set(self.account.paused)
-        metrics.UNDELIVERED.set(len(self.account.undelivered))
+        metrics.PAUSED.labels(self.route.name).set(self.account.paused)
+        metrics.UNDELIVERED.labels(self.route.name).set(len(self.account.undelivered))
 
     async def _write(self, action: Action, **fields: Any) -> None:
         entry = Entry(action=action, destination=self.route.name, **fields)

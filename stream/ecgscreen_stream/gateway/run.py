@@ -29,7 +29,7 @@ def run_gateway(
         # Before Kafka, so that a sender is told to try again even if it is away from the start.
         for source in sources.values():
             process.spawn(source(outbox))
-        outbox.broker = broker = await process.connect()
+        outbox.broker = broker = await process.connect((*topics.INPUTS, topics.REJECTS))
         process.spawn(process.health.probe("kafka", partial(_ping, broker)))
         process.on_stop.append(outbox.drain)
         return ", ".join(sources)

@@ -190,7 +190,7 @@ def test_the_time_of_collection():
 def test_versions_of_an_hl7_result_in_either_order(later, left):
     resent = oru(at="20260309000000")
     for data in oru() + later + resent, later + oru():
-        assert [each.value for each in Results(labs(data)).between(ELEVEN, ELEVEN)] == left
+        assert [each.value for each in Results(labs(data)).in_order] == left
 
 
 def test_versions_of_a_fhir_result():
@@ -199,9 +199,7 @@ def test_versions_of_a_fhir_result():
             labs(fhir(observation(meta={"lastUpdated": f"2026-03-05T0{n}:00:00Z"}, **change)))
             for n, change in enumerate(({}, *changes))
         ]
-        return [
-            r.value for r in Results(v for each in versions for v in each).between(ELEVEN, ELEVEN)
-        ]
+        return [r.value for r in Results(v for each in versions for v in each).in_order]
 
     assert current({"status": "amended", "valueQuantity": {"value": 3, "unit": "mU/L"}}) == [3]
     assert current({"status": "entered-in-error", "effectiveDateTime": None}) == []
