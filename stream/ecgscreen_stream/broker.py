@@ -1,16 +1,23 @@
 """Confirmed sends, and the questions about offsets that Faust cannot answer."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
-from aiokafka.errors import KafkaError, KafkaTimeoutError, for_code
+from aiokafka.errors import (
+    GroupCoordinatorNotAvailableError,
+    GroupLoadInProgressError,
+    KafkaError,
+    KafkaTimeoutError,
+    NotCoordinatorForGroupError,
+    for_code,
+)
 
 from ecgscreen.errors import SetupError
 from ecgscreen.events.base import derive_id
@@ -22,6 +29,13 @@ from ecgscreen_stream.servers import Cluster
 
 REQUEST_TIMEOUT_S = 10
 RECORDS_AT_ONCE = 2000
+_COORDINATOR_AWAY = (
+    GroupCoordinatorNotAvailableError,
+    GroupLoadInProgressError,
+    NotCoordinatorForGroupError,
+)
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, repr=False)
@@ -67,6 +81,21 @@ class Place:
         return 0 if self.committed is None else max(0, self.held.start - self.committed)
 
 
+async def _stop(client: AIOKafkaConsumer | AIOKafkaProducer) -> None:
+    """aiokafka cancels its tasks, and lets the cancellation of one that has not begun escape."""
+    await asyncio.sleep(0)
+    await asyncio.gather(client.stop(), return_exceptions=True)
+
+
+async def _once_coordinated(ask: Callable[[], Awaitable[T]]) -> T:
+    """A group's coordinator takes a moment, in a new cluster and after a broker's restart."""
+    for _ in range(2 * REQUEST_TIMEOUT_S):
+        with suppress(*_COORDINATOR_AWAY):
+            return await ask()
+        await asyncio.sleep(0.5)
+    return await ask()
+
+
 class Broker:
     """Topics are named without the cluster's prefix."""
 
@@ -101,7 +130,7 @@ class Broker:
         async with AsyncExitStack() as stack:
             stack.push_async_callback(broker.admin.close)
             for client in (broker._producer, broker._reader, broker._asker):
-                stack.push_async_callback(client.stop)
+                stack.push_async_callback(_stop, client)
             try:
                 await broker.admin.start()
             except KafkaError:
@@ -169,7 +198,14 @@ class Broker:
 
     async def places(self, group: str, topic: str) -> dict[int, Place]:
         addresses = self._addresses(topic, range(self.partitions[topic]))
-        offsets = await self.admin.list_consumer_group_offsets(group, partitions=addresses)
+
+        async def fetch() -> Any:
+            found = await self.admin.list_consumer_group_offsets(group, partitions=addresses)
+            if not found:  # aiokafka overlooks an error that is about the whole group.
+                raise GroupCoordinatorNotAvailableError
+            return found
+
+        offsets = await _once_coordinated(fetch)
         committed = {at.partition: each.offset for at, each in offsets.items() if each.offset >= 0}
         extents = await self.extents(topic)
         return {number: Place(held, committed.get(number)) for number, held in extents.items()}
@@ -209,11 +245,14 @@ class Broker:
         }
 
     async def members(self, group: str) -> int:
-        (response,) = await self.admin.describe_consumer_groups([group])
-        ((code, _id, _state, _type, _protocol, members, *_),) = response.groups
-        if code:
-            raise for_code(code)()
-        return len(members)
+        async def count() -> int:
+            (response,) = await self.admin.describe_consumer_groups([group])
+            ((code, _id, _state, _type, _protocol, members, *_),) = response.groups
+            if code:
+                raise for_code(code)()
+            return len(members)
+
+        return await _once_coordinated(count)
 
     async def records(self, topic: str, partition: int, offsets: range) -> AsyncIterator[Record]:
         while offsets:

@@ -86,6 +86,10 @@ class RedisServer:
     password: str | None = field(default=None, repr=False)
     tls: Tls | None = None
 
+    def __post_init__(self) -> None:
+        if self.tls and not self.url.startswith("rediss://"):
+            raise SetupError("Redis's certificates are given, so its URL must start rediss://.")
+
     @property
     def exposed(self) -> bool:
         parts = urlsplit(self.url)
@@ -94,8 +98,6 @@ class RedisServer:
     def client(self) -> Redis:
         settings: dict[str, Any] = {"password": self.password}
         if self.tls:
-            if not self.url.startswith("rediss://"):
-                raise SetupError("Redis's certificates are given, so its URL must start rediss://.")
             settings |= {
                 "ssl_ca_certs": self.tls.ca,
                 "ssl_certfile": self.tls.cert,

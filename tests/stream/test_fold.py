@@ -3,43 +3,13 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ecgscreen.events.log import LOG_EVENT, PolicySet, Tick
-from ecgscreen.events.outputs import Alert, Pair, Score
+from ecgscreen.events.log import PolicySet
+from ecgscreen.events.outputs import Pair, Score
 from ecgscreen.rules.policy import Policy
-from ecgscreen_stream.fold import fold, time_after
-from ecgscreen_stream.state import PartitionHead, PatientState
+from ecgscreen_stream.state import PatientState
 from tests.support.facts import DAY, at, ecg, score, tsh, update
+from tests.support.partition import Partition, tick
 from tests.support.strategies import facts
-
-
-def tick(hours, partition=0, of=1):
-    return Tick(lab_partition=partition, lab_partitions=of, at=at(hours))
-
-
-class Partition:
-    """Keeps its state as JSON between batches, as Redis does."""
-
-    def __init__(self, *events):
-        self.head = PartitionHead(partitions=1, first_record="", policy=Policy())
-        self.patients, self.sent = {}, []
-        self.apply(*events)
-
-    def apply(self, *events):
-        events = [LOG_EVENT.validate_json(event.model_dump_json()) for event in events]
-        expected_now = time_after(self.head, events)
-        outputs = fold(self.head, self.patients, events)
-        assert self.head.now == expected_now
-        self.head = PartitionHead.model_validate_json(self.head.model_dump_json())
-        self.patients = {
-            key: PatientState.model_validate_json(state.model_dump_json())
-            for key, state in self.patients.items()
-        }
-        self.sent += outputs
-        return outputs
-
-    @property
-    def states(self):
-        return [event.state for event in self.sent if isinstance(event, Alert)]
 
 
 def test_time_is_the_slowest_lab_partitions_and_never_goes_back():

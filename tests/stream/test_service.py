@@ -1,11 +1,9 @@
 """The whole service, on real Kafka, Redis and Triton."""
 
 import asyncio
-import json
 import re
 import shutil
 import signal
-from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pydicom
@@ -15,42 +13,15 @@ from aiokafka import TopicPartition
 from aiokafka.admin import RecordsToDelete
 
 import ecgscreen
-from ecgscreen.formats.dicom_writer import to_dicom
 from ecgscreen_serving.engine import Engine
 from ecgscreen_serving.triton_client import TritonScorer, TritonServer, TritonUnavailableError
 from ecgscreen_stream import topics
 from tests.support.files import an_ecg
+from tests.support.flow import a_tsh, ago, an_ecg_file, ht_states, wait_for_states
 from tests.support.run import cli, inputs_of, screen, simulate
-from tests.support.service import comparable, eventually
+from tests.support.service import eventually
 
 pytestmark = pytest.mark.servers
-
-
-def ago(hours):
-    return datetime.now(UTC).replace(microsecond=0) - timedelta(hours=hours)
-
-
-def an_ecg_file(patient_id="42", hours_ago=1):
-    return to_dicom(
-        an_ecg(patient_id=patient_id, acquired_at=ago(hours_ago), age_years=60, cart="C1")
-    )
-
-
-def a_tsh(value, patient_id="42", hours_ago=0):
-    fields = {"test": "TSH", "unit": "mIU/L", "collected_at": ago(hours_ago).isoformat()}
-    return json.dumps({"patient_id": patient_id, "value": value, **fields}).encode()
-
-
-def ht_states(service):
-    alerts = comparable(service.events())["alerts"].values()
-    return {alert["patient_id"]: alert["state"] for alert in alerts if alert["model"] == "ht"}
-
-
-def wait_for_states(service, expected):
-    def reached():
-        assert ht_states(service) == expected
-
-    eventually(reached)
 
 
 def recent_hospital(folder, ecgs, seed=0):

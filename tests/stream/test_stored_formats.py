@@ -11,6 +11,7 @@ from ecgscreen_stream.delivery.ledger import Entry
 from ecgscreen_stream.fold import fold
 from ecgscreen_stream.gateway.poll import Cursor
 from ecgscreen_stream.state import PartitionHead, PatientState
+from ecgscreen_stream.store import unpack
 
 STORED = Path(__file__).parent / "stored_v1"
 OPENERS = {
@@ -32,6 +33,12 @@ def opened(name):
 def test_opens_whole(name):
     stored = [json.loads(line) for line in (STORED / name).read_text().splitlines()]
     assert [each.model_dump(mode="json", exclude_unset=True) for each in opened(name)] == stored
+
+
+def test_a_state_opens_with_and_without_compression():
+    (patient,) = opened("patient.json")
+    for name in ("patient.json", "patient.zlib"):
+        assert unpack((STORED / name).read_bytes()) == patient
 
 
 def test_the_stored_log_says_nothing_new_to_the_stored_state():

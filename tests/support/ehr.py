@@ -11,6 +11,12 @@ from urllib.parse import parse_qs, urlsplit
 
 import hl7
 import trustme
+from cryptography.hazmat.primitives.serialization import (
+    Encoding,
+    NoEncryption,
+    PrivateFormat,
+    load_pem_private_key,
+)
 
 from tests.support.messages import bundle, patient
 
@@ -20,9 +26,12 @@ class Certificates:
         folder.mkdir()
         self.authority, self.ca, self.cert = trustme.CA(), folder / "ca.pem", folder / "cert.pem"
         self.authority.cert_pem.write_to_path(self.ca)
-        self.authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(
-            self.cert
+        issued = self.authority.issue_cert("127.0.0.1")
+        # In PKCS 8, the only form that Kafka reads.
+        key = load_pem_private_key(issued.private_key_pem.bytes(), None).private_bytes(
+            Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()
         )
+        self.cert.write_bytes(key + issued.cert_chain_pems[0].bytes())
 
     def context(self, own=None, server=False):
         """It trusts this authority, and shows the certificate of `own`."""

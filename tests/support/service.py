@@ -71,7 +71,7 @@ class Worker:
             sys.executable,
             "-m",
             program,
-            name,
+            *name.split(),
             "--http-port",
             self.port,
             *arguments,
@@ -127,10 +127,13 @@ class Service:
         self.kafka = ["--kafka", self.cluster.bootstrap, "--prefix", self.cluster.prefix]
         cli("topics", "create", *self.kafka, "--partitions", partitions)
 
-    def start_worker(self, *options, **how):
+    @property
+    def worker_settings(self):
         servers = ["--redis", self.redis_url, "--triton", f"127.0.0.1:{self.stack.ports.triton}"]
-        usual = ["--demo", "--models", self.models, "--timezone", "UTC", "--tick-seconds", 1]
-        return self.start("worker", *servers, *usual, *options, **how)
+        return [*servers, "--demo", "--models", self.models, "--timezone", "UTC"]
+
+    def start_worker(self, *options, **how):
+        return self.start("worker", *self.worker_settings, "--tick-seconds", 1, *options, **how)
 
     def start(self, name, *options, **how):
         log_file = self.folder / f"{name}-{len(self.workers)}.log"
@@ -165,6 +168,9 @@ class Service:
             ]
 
         return self.with_broker(read_all)
+
+    def run(self, *command, status=0):
+        return cli(*command, *self.kafka, status=status)
 
     def events_unchecked(self):
         events = {kind: [] for kind in KINDS}
