@@ -4,7 +4,7 @@ BIN := .venv/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile
 DEMO_BUNDLES := serving/ecgscreen_serving/demo_bundles
 
-.PHONY: demo install lint test up down bench closed-loop stand-in demo-models schemas
+.PHONY: demo install lint test up down bench chaos scale closed-loop stand-in demo-models schemas
 
 demo: .venv/.base
 	@rm -rf build/demo
@@ -31,6 +31,12 @@ down: .venv/.base
 
 bench: .venv/.all
 	$(BIN)/python -m benchmarks
+
+chaos: .venv/.all
+	$(BIN)/python -m tests.chaos
+
+scale: .venv/.all
+	$(BIN)/python -m benchmarks.scale
 
 closed-loop: .venv/.all
 	$(BIN)/python -m benchmarks.closed_loop
