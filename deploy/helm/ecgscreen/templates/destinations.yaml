@@ -1,0 +1,19 @@
+{{- range $name, $own := .Values.destinations }}
+{{- $part := dict "root" $ "component" "deliver" "key" $name "values" $own "args" (list "deliver") "alone" true }}
+{{- include "ecgscreen.begin" $part }}
+{{- include "ecgscreen.kafka" $part }}
+{{- include "ecgscreen.health" $part }}
+{{- include "ecgscreen.options" (list $part (dict
+    "name" $name "to-mllp" .mllp "to-fhir" .fhir "to-webhook" .webhook
+    "for-tests" .forTests "id-digits" .idDigits "since" .since "retry-seconds" .retrySeconds
+    "facility" .facility "receiving-application" .receivingApplication "receiving-facility" .receivingFacility
+    "risk-assessment" .riskAssessment)) }}
+{{- include "ecgscreen.repeat" (list $part "issuer" .issuers) }}
+{{- include "ecgscreen.certificates" (list $part "tls" .tls) }}
+{{- include "ecgscreen.secretOption" (list $part "secret-file" .signingKey "signing-key") }}
+{{- include "ecgscreen.oauth" (list $part .) }}
+{{- /* Only on request, since its alerts then wait whenever the claim's storage does. */}}
+{{- if .quotePpv }}{{ include "ecgscreen.models" $part }}{{ end }}
+{{- include "ecgscreen.reach" (list $part .egress (list .mllp .fhir .webhook (.oauth).tokenUrl)) }}
+{{- include "ecgscreen.deployment" $part }}
+{{- end }}

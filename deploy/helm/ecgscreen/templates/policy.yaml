@@ -1,0 +1,3 @@
+{{- $part := dict "root" $ "component" "policy" }}
+{{- include "ecgscreen.begin" $part }}
+{{- include "ecgscreen.policyMap" $part }}
