@@ -152,7 +152,8 @@ class Broker:
         found = await self.describe_topics()
         if missing := [self.cluster.prefix + topic for topic in needs if topic not in found]:
             raise SetupError(
-                f"Kafka has no topic {', '.join(missing)}. Run `ecgscreen topics create`."
+                f"Kafka has no topic {', '.join(missing)}. Run `ecgscreen topics create`, "
+                "or finish `ecgscreen restore` if you began one."
             )
         for topic in needs:
             if code := found[topic]["error_code"]:

@@ -102,7 +102,7 @@ class Decider:
         records = await self._read(partition, 0)
         first_record = records[0].fingerprint
         while True:
-            for event in map(event_in, records):
+            for event in (event_in(each) for each in records if b"policy" in each.value):
                 if isinstance(event, PolicySet):
                     partitions = self.broker.partitions[EVENTS]
                     return PartitionHead(

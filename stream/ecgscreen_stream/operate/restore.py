@@ -52,7 +52,7 @@ async def restore(
         # Then each new partition has one old one's ticks and order, and decides as it did.
         raise SetupError(f"--partitions must be a multiple of the backup's {before}.")
     erased = _with_merged_ids(backup, changes.erased)
-    async with reached(cluster, "Run it again with --overwrite.", needs=()) as broker:
+    async with reached(cluster, "Run it again: if it had begun to write, with --overwrite.", needs=()) as broker:
         await _check_stopped(broker)
         present = await _check_replaceable(broker, backup, changes.overwrite)
         async with store_reached(redis, cluster.prefix) as store:
