@@ -1,7 +1,6 @@
 """Starts a rendered pod as a kubelet would: volumes, init containers, probes and stopping."""
 
 import re
-import time
 import urllib.request
 from collections import defaultdict
 
@@ -26,6 +25,15 @@ def command_of(container):
             variables[each["name"]] = expand(each["value"], variables)
     words = [expand(word, variables) for word in container["command"] + container["args"]]
     return words, variables
+
+
+def drain_seconds(spec):
+    lifecycle = spec["containers"][0].get("lifecycle")
+    return lifecycle["preStop"]["sleep"]["seconds"] if lifecycle else 0
+
+
+def stop_seconds(spec):
+    return spec["terminationGracePeriodSeconds"] - drain_seconds(spec)
 
 
 class Kubelet:
@@ -112,10 +120,7 @@ class Pod:
             if name in (sample.name, family.name) and labels.items() <= sample.labels.items()
         )
 
-    def delete(self):
-        """It must end well, and within its grace."""
-        lifecycle = self.container.get("lifecycle")
-        drain_s = lifecycle["preStop"]["sleep"]["seconds"] if lifecycle else 0
-        time.sleep(drain_s)
+    def stop(self):
+        """After its drain, it must end well and within the rest of its grace."""
         self.process.terminate()
-        assert self.process.wait(self.spec["terminationGracePeriodSeconds"] - drain_s) == 0
+        assert self.process.wait(stop_seconds(self.spec)) == 0

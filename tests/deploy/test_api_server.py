@@ -84,16 +84,17 @@ def test_the_server_refuses_an_unknown_field_and_a_privileged_pod(server):
 
 
 def test_helm_installs_and_upgrades(server):
-    def upgrade(*flags, example="hospital", **how):
-        where = ("--kubeconfig", server.kubeconfig)
-        return helm("upgrade", "--install", RELEASE, CHART, *where, *flags, example=example, **how)
+    release = (RELEASE, CHART, "--kubeconfig", server.kubeconfig)
+
+    def upgrade(*flags, **how):
+        return helm("upgrade", *release, *flags, example="hospital", **how)
 
     def policy_in(name):
         found = server.get(f"/api/v1/namespaces/{NAMESPACE}/configmaps/{RELEASE}-{name}")
         return found["data"]["policy.toml"]
 
     # Without hooks, since nothing here would run their job.
-    notes = upgrade("--no-hooks", example="trial")
+    notes = helm("install", *release, "--no-hooks", example="trial")
     assert "patient data goes to Redis without TLS" in notes
     assert "WARNING" not in upgrade("--no-hooks")
 
@@ -103,8 +104,7 @@ def test_helm_installs_and_upgrades(server):
     assert server.get(score)["spec"]["replicas"] == 7
 
     fixed = {"policy": "# Second.", "score": {"autoscaling": {"enabled": False}}}
-    assert "conflict" in upgrade("--no-hooks", changes=fixed, fails=True)
-    upgrade("--no-hooks", "--force-conflicts", changes=fixed)
+    upgrade("--no-hooks", changes=fixed)
     assert server.get(score)["spec"]["replicas"] == 2
 
     upgrade("--timeout=2s", changes={"policy": "# Third."}, fails=True)

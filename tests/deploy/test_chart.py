@@ -21,7 +21,7 @@ from tests.deploy.chart import (
     render,
     selects,
 )
-from tests.deploy.kubelet import command_of
+from tests.deploy.kubelet import command_of, stop_seconds
 from tests.deploy.tools import run, tool
 from tests.support.programs import program
 
@@ -89,11 +89,7 @@ def test_pods_are_confined_and_have_time_to_stop(values):
             for mount in container["volumeMounts"]:
                 assert mount["name"] != "models" or mount["readOnly"] == (name != "console")
             if "livenessProbe" in container:
-                drain = container.get("lifecycle", {"preStop": {"sleep": {"seconds": 0}}})
-                left_s = (
-                    spec["terminationGracePeriodSeconds"] - drain["preStop"]["sleep"]["seconds"]
-                )
-                assert left_s > STOP_GRACE_S
+                assert stop_seconds(spec) > STOP_GRACE_S
 
 
 @every_value_set
@@ -196,6 +192,8 @@ def test_stopping_leaves_only_the_gateways_triton_and_the_console():
         "score": {"autoscaling.keda.sh/paused-replicas": "0"},
         "triton": None,
     }
+    assert "topics" not in command_in(objects, "prepare")[0]
+    assert "ECGSCREEN_KEY_FILE" not in command_in(rendered("hospital"), "console")[1]
 
 
 def test_a_gpu_is_asked_for_only_where_it_is_used():

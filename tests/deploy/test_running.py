@@ -10,6 +10,7 @@ import shutil
 import socket
 import tarfile
 import threading
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
@@ -26,7 +27,7 @@ from ecgscreen_stream import topics
 from ecgscreen_stream.broker import Broker
 from tests.deploy.chart import by_name, pods, render
 from tests.deploy.hospital import SERVER, TRITON, Hospital
-from tests.deploy.kubelet import Kubelet
+from tests.deploy.kubelet import Kubelet, drain_seconds
 from tests.deploy.machine import Machine
 from tests.deploy.tools import ROOT
 from tests.support.ehr import mllp_answer
@@ -38,6 +39,8 @@ from tests.support.service import eventually
 
 pytestmark = pytest.mark.servers
 
+ANSWERED = "nv_inference_request_success"
+QUIET_S = 3
 AN_HOUR_AGO = datetime.now(UTC) - timedelta(hours=1)
 
 
@@ -186,6 +189,15 @@ def test_the_archive_keeps_up(site, screened):
     eventually(archived)
 
 
+def test_the_console_of_a_stopped_service_has_the_backups_and_the_archive(site, screened):
+    console = site.start("console", site.render(stopped=True, console={"backupClaim": "backups"}))
+    console.exec("ecgscreen", "backup", "/backups/today").finish()
+    assert (site.kubelet.claims["backups"] / "today/backup.json").is_file()
+    refusal = console.exec("ecgscreen", "archive", "erase", "404")
+    assert refusal.wait() == 2
+    assert "holds nothing of this patient" in refusal.log()
+
+
 def test_the_doctor_finds_no_fault_and_a_worker_pod_can_trace(site, screened):
     report = site.start("doctor").process.finish()
     assert report.count("Triton scores with") == 2
@@ -239,9 +251,13 @@ def test_a_new_model_rolls_out_without_a_gap(site, screened, tmp_path):
         site.pods["triton"] = new_triton = site.start("triton", upgraded).wait_ready()
         # As when Triton is scaled out: a second address, and no connection that fails.
         site.machine.name(TRITON, old_triton.address, new_triton.address)
-        eventually(lambda: new_triton.metric("nv_inference_request_success") > 0, timeout_s=30)
+        eventually(lambda: new_triton.metric(ANSWERED) > 0, timeout_s=30)
         site.machine.name(TRITON, new_triton.address)
-        old_triton.delete()
+        time.sleep(max(0, drain_seconds(old_triton.spec) - QUIET_S))
+        answered = old_triton.metric(ANSWERED)
+        time.sleep(QUIET_S)
+        assert old_triton.metric(ANSWERED) == answered, "it is still in use as it stops"
+        old_triton.stop()
         site.ecgscreen("console", "models", "promote", new, "--by=a tester", "--override=a trial")
         eventually(lambda: any(f"ht-{each['model_version']}" == new for each in live_scores()))
 
@@ -255,12 +271,13 @@ def test_a_new_model_rolls_out_without_a_gap(site, screened, tmp_path):
 
 
 def test_keda_is_told_the_groups_that_commit_and_a_metric_that_triton_has(site, screened):
-    def has_committed(trigger):
+    def has_no_lag(trigger):
         group, topic = trigger["metadata"]["consumerGroup"], trigger["metadata"]["topic"]
         prefix = site.hospital.cluster.prefix
         assert topic.startswith(prefix)
-        offsets = site.with_broker(lambda b: b.committed(group, topic.removeprefix(prefix)))
-        assert sum(offsets.values()) > 0
+        places = site.with_broker(lambda b: b.places(group, topic.removeprefix(prefix))).values()
+        assert any(place.held for place in places)
+        assert not any(place.unread for place in places)
 
     with site.connect("mllp") as ehr:
         assert mllp_answer(ehr, message("ADT^A08", pid("1", f8="F"))) == "AA"
@@ -269,8 +286,8 @@ def test_keda_is_told_the_groups_that_commit_and_a_metric_that_triton_has(site, 
     demo_worker = site.start("score", demo)
     for objects, role in (site.objects, "score"), (site.objects, "decide"), (demo, "score"):
         for trigger in by_name(objects, "ScaledObject")[role]["spec"]["triggers"]:
-            eventually(partial(has_committed, trigger))
-    demo_worker.delete()
+            eventually(partial(has_no_lag, trigger))
+    demo_worker.stop()
 
     (trigger,) = by_name(site.objects, "ScaledObject")["triton"]["spec"]["triggers"]
     (metric,) = re.findall(r"(\w+)\{", trigger["metadata"]["query"])

@@ -20,7 +20,7 @@ policy: ""
 # Put before every topic, group and Redis key. Changing it starts another installation.
 prefix: ""
 logLevel: info
-# Stops score, decide, the destinations and the archive, as `ecgscreen restore` needs.
+# Stops score, decide, the destinations and the archive, for a restore or an erasure.
 # The gateways go on, and what they take waits in Kafka.
 stopped: false
 

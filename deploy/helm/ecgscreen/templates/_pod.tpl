@@ -9,7 +9,7 @@ image: {{ toJson .image }}
 imagePullPolicy: {{ .root.Values.images.pullPolicy }}
 command: {{ include "ecgscreen.literally" .command }}
 args: {{ include "ecgscreen.literally" .args }}
-env:
+env: {{- if not (or .env .pod.env) }} []{{ end }}
   {{- range $name, $value := .env }}
   - { name: {{ $name }}, value: {{ include "ecgscreen.literally" $value }} }
   {{- end }}

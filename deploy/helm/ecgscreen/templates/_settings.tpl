@@ -67,6 +67,32 @@
   {{- end -}}
 {{- end }}
 
+{{- define "ecgscreen.archive" -}}
+  {{- $part := . }}{{ $own := .root.Values.archive }}
+  {{- include "ecgscreen.secretOption" (list $part "key-file" $own.key "key") }}
+  {{- if $own.claim }}
+    {{- include "ecgscreen.mount" (list $part "data" "/data" (dict "persistentVolumeClaim" (dict "claimName" $own.claim)) "writable") }}
+    {{- /* In a folder of its own making, which only its owner can read. */}}
+    {{- include "ecgscreen.options" (list $part (dict "archive" "/data/archive")) }}
+  {{- else }}
+    {{- $s3 := $own.s3 }}
+    {{- include "ecgscreen.options" (list $part (dict "archive" $s3.url)) }}
+    {{- with $s3.endpoint }}{{ $_ := set $part.env "AWS_ENDPOINT_URL" . }}{{ end }}
+    {{- with $s3.region }}{{ $_ := set $part.env "AWS_DEFAULT_REGION" . }}{{ end }}
+    {{- with $s3.ca }}
+      {{- $_ := set $part.env "AWS_CA_BUNDLE" (include "ecgscreen.secretPath" (list $part "s3-ca" .secret (.key | default "ca.crt"))) }}
+    {{- end }}
+    {{- if $s3.credentialsSecret }}
+      {{- $_ := set $part "secretEnv" list }}
+      {{- range list "AWS_ACCESS_KEY_ID" "AWS_SECRET_ACCESS_KEY" }}
+        {{- $from := dict "secretKeyRef" (dict "name" $s3.credentialsSecret "key" .) }}
+        {{- include "ecgscreen.add" (list $part "secretEnv" (list (dict "name" . "valueFrom" $from))) }}
+      {{- end }}
+    {{- end }}
+    {{- include "ecgscreen.reach" (list $part $s3.egress (list ($s3.endpoint | default "https://"))) }}
+  {{- end }}
+{{- end }}
+
 {{/* More than either role uses, so that `doctor`, `trace` and the like run in any such pod. */}}
 {{- define "ecgscreen.workerSettings" -}}
   {{- range list "kafka" "redis" "triton" "models" "site" }}{{ include (print "ecgscreen." .) $ }}{{ end -}}

@@ -15,7 +15,8 @@ zone and policy, so that a slip in either stops the upgrade. It then creates the
 
 {{- $topics := .Values.topics }}
 {{- $_ := set $part "init" $steps }}
-{{- if $topics.create }}
+{{- /* A restore makes the topics itself, and one that was cut short is known by their absence. */}}
+{{- if and $topics.create (not .Values.stopped) }}
   {{- $_ = set $part "args" (list "topics" "create") }}
   {{- include "ecgscreen.kafka" $part }}
   {{- include "ecgscreen.options" (list $part (dict "partitions" $topics.partitions "replicas" ($topics.replicas | default nil))) }}
