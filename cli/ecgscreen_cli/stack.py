@@ -16,7 +16,8 @@ PORT = click.IntRange(1, 65535)
 stack_dir = option(
     "--stack-dir",
     type=options.FOLDER,
-    default=user_state_path("ecgscreen") / "stack",
+    default=lambda: user_state_path("ecgscreen") / "stack",
+    show_default="in your state folder",
     help="Holds the servers' data and logs.",
 )
 

@@ -1,8 +1,9 @@
 """Scores ECGs on Triton, and tells an outage from an input that cannot be scored."""
 
 import asyncio
+import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,10 +27,11 @@ _CHANNEL = [
     ("grpc.max_receive_message_length", MAX_GRPC_MESSAGE_SIZE),
     # gRPC's own back-off grows to two minutes, which would prolong every outage.
     ("grpc.max_reconnect_backoff_ms", 2_000),
-    # Or every request would go to the first of a name's addresses.
-    ("grpc.lb_policy_name", "round_robin"),
     ("grpc.dns_min_time_between_resolutions_ms", 2_000),
 ]
+# Of the addresses that Triton's name has: each in turn, or one at random.
+_IN_TURN: dict[str, object] = {"round_robin": {}}
+_ONE = {"pick_first": {"shuffleAddressList": True}}
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,18 @@ class TritonServer:
 
 class TritonUnavailableError(Exception):
     """Try again later."""
+
+
+def _connect(server: TritonServer, balancing: Mapping[str, object]) -> InferenceServerClient:
+    config = json.dumps({"loadBalancingConfig": [balancing]})
+    return InferenceServerClient(
+        server.address,
+        ssl=server.tls,
+        root_certificates=server.ca,
+        certificate_chain=server.cert,
+        private_key=server.key,
+        channel_args=[*_CHANNEL, ("grpc.service_config", config)],
+    )
 
 
 def _unavailable(card: Card, error: InferenceServerException) -> TritonUnavailableError:
@@ -59,14 +73,7 @@ def _needed(cards: Sequence[Card]) -> Sequence[Card]:
 
 class TritonScorer:
     def __init__(self, server: TritonServer, cards: Sequence[Card]) -> None:
-        self._client = InferenceServerClient(
-            server.address,
-            ssl=server.tls,
-            root_certificates=server.ca,
-            certificate_chain=server.cert,
-            private_key=server.key,
-            channel_args=_CHANNEL,
-        )
+        self._server, self._client = server, _connect(server, _IN_TURN)
         self.cards = cards
 
     async def close(self) -> None:
@@ -112,32 +119,40 @@ class TritonScorer:
     async def _score(self, card: Card, microvolts: Samples) -> Samples:
         if not len(microvolts):
             return np.empty(0, np.float32)
-        if (scores := await self._infer(card, microvolts)) is not None:
+        if (scores := await _infer(self._client, card, microvolts)) is not None:
             return scores
-        if len(microvolts) > 1:
-            return np.concatenate([await self._score(card, ecg[None]) for ecg in microvolts])
-        if await self._infer(card, np.zeros_like(microvolts)) is None:
-            raise TritonUnavailableError(f"{card.name} fails on every input")
-        # Asked again, because the model may have recovered since.
-        scores = await self._infer(card, microvolts)
-        return np.full(1, np.nan, np.float32) if scores is None else scores
+        # On one server, or a sound server's answer would vouch for a broken one's refusal.
+        async with _connect(self._server, _ONE) as one:
+            return np.concatenate([await _judged(one, card, ecg[None]) for ecg in microvolts])
 
-    async def _infer(self, card: Card, microvolts: Samples) -> Samples | None:
-        tensor = InferInput("microvolts", list(microvolts.shape), "FP32")
-        tensor.set_data_from_numpy(microvolts)
-        try:
-            response = await self._client.infer(
-                card.triton_model,
-                [tensor],
-                model_version=card.triton_version,
-                outputs=[InferRequestedOutput("score")],
-                client_timeout=REQUEST_TIMEOUT_S,
-            )
-        except InferenceServerException as error:
-            if error.status() in _MAYBE_THE_INPUT:
-                return None
-            raise _unavailable(card, error) from None
-        scores: Samples | None = response.as_numpy("score")
-        if scores is None or scores.shape != (len(microvolts), 1):
-            raise TritonUnavailableError(f"{card.name} answers without scores")
-        return scores[:, 0]
+
+async def _judged(client: InferenceServerClient, card: Card, microvolts: Samples) -> Samples:
+    """One ECG's score, or NaN if a working model refuses it."""
+    if (scores := await _infer(client, card, microvolts)) is not None:
+        return scores
+    if await _infer(client, card, np.zeros_like(microvolts)) is None:
+        raise TritonUnavailableError(f"{card.name} fails on every input")
+    # Asked again, because the model may have recovered since.
+    scores = await _infer(client, card, microvolts)
+    return np.full(1, np.nan, np.float32) if scores is None else scores
+
+
+async def _infer(client: InferenceServerClient, card: Card, microvolts: Samples) -> Samples | None:
+    tensor = InferInput("microvolts", list(microvolts.shape), "FP32")
+    tensor.set_data_from_numpy(microvolts)
+    try:
+        response = await client.infer(
+            card.triton_model,
+            [tensor],
+            model_version=card.triton_version,
+            outputs=[InferRequestedOutput("score")],
+            client_timeout=REQUEST_TIMEOUT_S,
+        )
+    except InferenceServerException as error:
+        if error.status() in _MAYBE_THE_INPUT:
+            return None
+        raise _unavailable(card, error) from None
+    scores: Samples | None = response.as_numpy("score")
+    if scores is None or scores.shape != (len(microvolts), 1):
+        raise TritonUnavailableError(f"{card.name} answers without scores")
+    return scores[:, 0]

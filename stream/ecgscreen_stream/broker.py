@@ -1,6 +1,7 @@
 """Confirmed sends, and the questions about offsets that Faust cannot answer."""
 
 import asyncio
+import math
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -84,7 +85,8 @@ class Place:
 async def _stop(client: AIOKafkaConsumer | AIOKafkaProducer) -> None:
     """aiokafka cancels its tasks, and lets the cancellation of one that has not begun escape."""
     await asyncio.sleep(0)
-    await asyncio.gather(client.stop(), return_exceptions=True)
+    # In an outage, a producer would wait for ever to send what it holds.
+    await asyncio.wait([asyncio.create_task(client.stop())], timeout=REQUEST_TIMEOUT_S)
 
 
 async def _once_coordinated(ask: Callable[[], Awaitable[T]]) -> T:
@@ -109,6 +111,9 @@ class Broker:
         self._producer = AIOKafkaProducer(
             **client, enable_idempotence=True, max_request_size=topics.MAX_RECORD_BYTES
         )
+        # A batch that expires for want of a leader uses up its sequence numbers, and Kafka then
+        # refuses every later one. There is no public setting for this.
+        self._producer._message_accumulator._batch_ttl = math.inf
         self.admin = AIOKafkaAdminClient(**client)
         self._reader = AIOKafkaConsumer(
             **client,
@@ -145,15 +150,16 @@ class Broker:
         """Those of ours that exist."""
         # Listed, not asked for by name, which could make a broker create them with its defaults.
         found = {each["topic"]: each for each in await self.admin.describe_topics()}
-        names = {topic: self.cluster.prefix + topic for topic in topics.ALL}
+        names = {topic: self.cluster.prefix + topic for topic in (*topics.ALL, topics.RESTORING)}
         return {topic: found[name] for topic, name in names.items() if name in found}
 
     async def count_partitions(self, needs: Sequence[str]) -> None:
         found = await self.describe_topics()
+        if topics.RESTORING in found.keys() - needs and topics.EVENTS in needs:
+            raise SetupError(topics.UNFINISHED_RESTORE)
         if missing := [self.cluster.prefix + topic for topic in needs if topic not in found]:
             raise SetupError(
-                f"Kafka has no topic {', '.join(missing)}. Run `ecgscreen topics create`, "
-                "or finish `ecgscreen restore` if you began one."
+                f"Kafka has no topic {', '.join(missing)}. Run `ecgscreen topics create`."
             )
         for topic in needs:
             if code := found[topic]["error_code"]:

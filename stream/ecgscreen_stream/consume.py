@@ -27,6 +27,7 @@ from ecgscreen_stream.servers import Cluster
 
 BATCH_WAIT_S = 0.05
 SESSION_TIMEOUT_S = 10
+NEVER_S = 10**9
 
 log = logging.getLogger(__name__)
 
@@ -80,6 +81,9 @@ def make_app(cluster: Cluster, name: str, buffered_records: int, scratch: Path) 
         broker_heartbeat_interval=2,
         broker_rebalance_timeout=30,
         broker_request_timeout=40,
+        # Faust would log, and no more, a page of wrong advice in every long outage or backlog.
+        stream_processing_timeout=NEVER_S,
+        broker_commit_livelock_soft_timeout=NEVER_S,
     )
 
 

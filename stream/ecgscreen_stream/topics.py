@@ -14,6 +14,9 @@ PAIRS = "screening.pairs"
 ALERTS = {"ht": "screening.alerts.ht", "pd": "screening.alerts.pd"}
 REJECTS = "screening.rejects"
 DELIVERIES = "screening.deliveries"
+# It holds nothing, and exists while the log is not whole.
+RESTORING = "screening.restoring"
+UNFINISHED_RESTORE = "A restore is unfinished. Wait for it, or run `ecgscreen restore` again."
 INPUTS = (RECORDINGS, LABS, PATIENTS)
 PIPELINE = (*INPUTS, EVENTS, SCORES, PAIRS, *ALERTS.values(), REJECTS)
 ALL = (*PIPELINE, DELIVERIES)
@@ -54,4 +57,6 @@ def settings_of(topic: str, replicas: int) -> dict[str, str]:
 
 
 def partitions_of(topic: str, usual: int) -> int:
-    return {LABS: INTAKE_PARTITIONS, PATIENTS: INTAKE_PARTITIONS, DELIVERIES: 1}.get(topic, usual)
+    if topic in (DELIVERIES, RESTORING):
+        return 1
+    return INTAKE_PARTITIONS if topic in (LABS, PATIENTS) else usual

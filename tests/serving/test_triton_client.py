@@ -1,8 +1,10 @@
 import asyncio
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
+from tritonclient.grpc.aio import InferenceServerClient
 from tritonclient.utils import InferenceServerException
 
 from ecgscreen_serving.bundle import bundles_to_run
@@ -22,11 +24,10 @@ def scores_when(fails, status):
 
     async def run():
         scorer = TritonScorer(TritonServer("127.0.0.1:1"), [CARD])
-        await scorer.close()
-        scorer._client = SimpleNamespace(infer=infer)
         return await scorer.score(np.float32([np.full((12, 5000), n) for n in (1, 2, 3)]))
 
-    return asyncio.run(run())[CARD]
+    with patch.object(InferenceServerClient, "infer", staticmethod(infer)):
+        return asyncio.run(run())[CARD]
 
 
 @pytest.mark.parametrize("status", ["INTERNAL", "INVALID_ARGUMENT"])

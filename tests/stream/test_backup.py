@@ -110,9 +110,12 @@ def test_a_restore_that_is_cut_short_starts_no_worker_and_can_be_run_again(servi
 
     with monkeypatch.context() as patch:
         patch.setattr("ecgscreen_stream.operate.restore._rewind", fail)
-        assert "--overwrite" in restore(service, VERSION_1, "--partitions", 6, status=2)
+        assert "Run it again" in restore(service, VERSION_1, "--partitions", 6, status=2)
+    service.run("topics", "create")
     assert service.start_worker().process.wait(60) == 2
-    restore(service, VERSION_1, "--overwrite")
+    assert "unfinished" in service.run("backup", service.folder / "partial", status=2)
+    assert "unfinished" in service.run("doctor", *service.worker_settings, status=1)
+    restore(service, VERSION_1)
     service.start_worker("--role", "decide")
     wait_for_states(service, {"1": "confirmed"})
 

@@ -4,6 +4,8 @@ import asyncio
 import re
 import shutil
 import signal
+from contextlib import suppress
+from unittest.mock import patch
 
 import numpy as np
 import pydicom
@@ -15,11 +17,13 @@ from aiokafka.admin import RecordsToDelete
 import ecgscreen
 from ecgscreen_serving.engine import Engine
 from ecgscreen_serving.triton_client import TritonScorer, TritonServer, TritonUnavailableError
+from ecgscreen_serving.triton_repository import build_repository
 from ecgscreen_stream import topics
+from ecgscreen_stream.stack.servers import Ports, Stack
 from tests.support.files import an_ecg
 from tests.support.flow import a_tsh, ago, an_ecg_file, ht_states, wait_for_states
 from tests.support.run import cli, inputs_of, screen, simulate
-from tests.support.service import eventually
+from tests.support.service import eventually, free_ports
 
 pytestmark = pytest.mark.servers
 
@@ -268,6 +272,35 @@ def test_triton_merges_requests_and_serves_only_the_cards_weights(stack, bundles
     for change in ({"sha256": "1" * 64}, {"model": "mortality"}):
         with pytest.raises(TritonUnavailableError):
             asyncio.run(ask([cards[0].model_copy(update=change)], batch))
+
+
+def test_a_broken_triton_beside_a_sound_one_makes_no_ecg_unscorable(stack, bundles, tmp_path):
+    broken = Stack(tmp_path, Ports(*free_ports(4)))
+
+    def build_broken(*given):
+        build_repository(*given)
+        for file in broken.triton.folder.glob("models/*/*/model.py"):
+            file.write_text(file.read_text() + "\n    execute = lambda *_: 1 / 0\n")
+
+    async def ask():
+        both = ",".join(f"127.0.0.1:{each.ports.triton}" for each in (stack, broken))
+        scorer = TritonScorer(TritonServer(f"ipv4:{both}"), [bundles[0].card])
+        answers = []
+        for _ in range(60):
+            with suppress(TritonUnavailableError):
+                answers += (await scorer.score(an_ecg().microvolts[None])).values()
+        await scorer.close()
+        return answers
+
+    try:
+        with patch("ecgscreen_stream.stack.servers.build_repository", build_broken):
+            broken.start_triton(bundles[:1])
+        broken.triton.wait_until_listening()
+        answers = asyncio.run(ask())
+    finally:
+        broken.triton.stop(abruptly=True)
+    assert 30 < len(answers) < 60
+    assert np.isfinite(answers).all()
 
 
 def test_stack_status(stack):

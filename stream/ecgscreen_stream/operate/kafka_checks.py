@@ -17,6 +17,9 @@ async def check_topics(broker: Broker) -> AsyncIterator[Finding]:
     if broker.cluster.exposed:
         yield Finding.warning("Patient data goes to Kafka in the clear.", "Give --kafka-tls.")
     described = await broker.describe_topics()
+    if topics.RESTORING in described:
+        yield Finding.fault(topics.UNFINISHED_RESTORE)
+        return
     if missing := [broker.cluster.prefix + each for each in topics.ALL if each not in described]:
         yield Finding.fault(
             f"There is no topic {', '.join(missing)}.",

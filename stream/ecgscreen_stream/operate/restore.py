@@ -19,7 +19,7 @@ from ecgscreen_stream.operate.backup import COPIED, Backup
 from ecgscreen_stream.operate.search import partition_of
 from ecgscreen_stream.servers import Cluster, RedisServer
 from ecgscreen_stream.store import store_reached
-from ecgscreen_stream.topics import DELIVERIES, EVENTS, PAIRS
+from ecgscreen_stream.topics import DELIVERIES, EVENTS, PAIRS, RESTORING
 
 MAX_UNCONFIRMED = 2000
 CONFIRM_TIMEOUT_S = 60
@@ -52,22 +52,21 @@ async def restore(
         # Then each new partition has one old one's ticks and order, and decides as it did.
         raise SetupError(f"--partitions must be a multiple of the backup's {before}.")
     erased = _with_merged_ids(backup, changes.erased)
-    async with reached(cluster, "Run it again: if it had begun to write, with --overwrite.", needs=()) as broker:
+    async with reached(cluster, "Run it again.", needs=()) as broker:
         await _check_stopped(broker)
         present = await _check_replaceable(broker, backup, changes.overwrite)
         async with store_reached(redis, cluster.prefix) as store:
             await store.ping()
-            # No worker starts without the pairs' topic, so it goes first and comes back last.
-            for topic in present:
-                await provision.delete(broker, [topic])
+            await provision.create(broker, [RESTORING], partitions, changes.replicas)
+            if present:
+                await provision.delete(broker, present)
             await store.clear()
-        but_pairs = [topic for topic in topics.ALL if topic != PAIRS]
-        await provision.create(broker, but_pairs, partitions, changes.replicas)
+        await provision.create(broker, topics.ALL, partitions, changes.replicas)
         # Fresh clients, since ours may remember the partitions of the deleted topics.
-        async with Broker.connected(cluster, but_pairs) as fresh:
+        async with Broker.connected(cluster, (*topics.ALL, RESTORING)) as fresh:
             counts = await _fill(fresh, backup, erased)
             await _rewind(fresh, backup)
-        await provision.create(broker, [PAIRS], partitions, changes.replicas)
+        await provision.delete(broker, [RESTORING])
     return counts
 
 
@@ -102,13 +101,15 @@ async def _check_replaceable(broker: Broker, backup: Backup, overwrite: bool) ->
     """The topics to delete."""
     described = await broker.describe_topics()
     present = [topic for topic in (PAIRS, *COPIED) if topic in described]
+    if overwrite or RESTORING in described:
+        return present
     await broker.count_partitions(present)
     for topic in set(present) - {PAIRS}:
         sizes = [held.stop for _, held in sorted((await broker.extents(topic)).items())]
-        if any(sizes) and sizes != backup.sizes(topic) and not overwrite:
+        if any(sizes) and sizes != backup.sizes(topic):
             raise SetupError(
                 f"{topic} holds other records than the backup. Take a new backup, or give "
-                "--overwrite if the topic is damaged or a restore was cut short."
+                "--overwrite if the topic is damaged."
             )
     return present
 

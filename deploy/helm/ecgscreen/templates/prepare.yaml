@@ -15,7 +15,7 @@ zone and policy, so that a slip in either stops the upgrade. It then creates the
 
 {{- $topics := .Values.topics }}
 {{- $_ := set $part "init" $steps }}
-{{- /* A restore makes the topics itself, and one that was cut short is known by their absence. */}}
+{{- /* A restore makes the topics itself. */}}
 {{- if and $topics.create (not .Values.stopped) }}
   {{- $_ = set $part "args" (list "topics" "create") }}
   {{- include "ecgscreen.kafka" $part }}
