@@ -38,6 +38,7 @@ BUNDLES = bundles_to_run(None, demo=True)
 FLAGGED = {"ht": 0.05, "pd": 0.01}
 WITH_TSH, WITH_FT4 = 0.55, 0.2
 CROWD, ASK_EVERY_S, ASK_FOR_S = 10_000, 0.05, 120
+SLOW_S = 0.5
 
 
 def visit(patient: str, chance: random.Random) -> Iterator[Fact]:
@@ -186,12 +187,17 @@ async def one_crowded_patient() -> None:
             await asyncio.gather(broker.send([fact]), asyncio.sleep(1))
 
     def show(name: str, waits: list[float]) -> None:
-        median, p99, most = 1000 * np.percentile(waits, [50, 99, 100])
-        print(f"{name}: median {median:.0f} ms, p99 {p99:.0f} ms, longest {most:.0f} ms")
+        median, most = 1000 * np.percentile(waits, [50, 100])
+        slow = sum(wait > SLOW_S for wait in waits)
+        print(f"{name}: median {median:.0f} ms, longest {most:.0f} ms, {slow} of {len(waits)} slow")
 
     async with installation("crowded", partitions=1) as broker, worker(broker, "decide"):
         await waits_s(broker, "warm", 10)
         show("Patients alone", await waits_s(broker, "alone", ASK_FOR_S / 4))
+        many = chain.from_iterable(visit(f"many{n}", chance) for n in range(CROWD))
+        usual = send_all(broker, list(islice(many, CROWD)))
+        waits, _ = await asyncio.gather(waits_s(broker, "control", ASK_FOR_S / 4), usual)
+        show(f"Beside {CROWD:,} events of many patients at once", waits)
         waits, _ = await asyncio.gather(waits_s(broker, "beside", ASK_FOR_S), flood())
         show(f"Beside one with {CROWD:,} events at once, and one more each second", waits)
         scores = broker.records(topics.SCORES, 0, (await broker.extents(topics.SCORES))[0])
