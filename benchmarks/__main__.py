@@ -12,7 +12,7 @@ import click
 from benchmarks import scoring
 from benchmarks.timing import ecgscreen
 
-PARTS = ("scoring", "readers", "commands", "gateways", "study", "training")
+PARTS = ("scoring", "readers", "measuring", "commands", "gateways", "study", "training")
 SCORED_FILES = 48
 
 
@@ -43,7 +43,7 @@ def _scoring(scratch: Path, data: Path) -> None:
 @click.argument("parts", nargs=-1, type=click.Choice(PARTS))
 @click.option("--data", type=Path, default=Path("../shared/data"), help="Folder of real ECGs.")
 def main(parts: tuple[str, ...], data: Path) -> None:
-    from benchmarks import commands, gateways, messages, readers, study
+    from benchmarks import commands, gateways, measuring, messages, readers, study
 
     logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
     parts = parts or PARTS
@@ -56,6 +56,12 @@ def main(parts: tuple[str, ...], data: Path) -> None:
             readers.compare(data / "vendor-files")
         elif "readers" in parts:
             print(f"The readers were not timed: there are no real files in {data}.")
+        if "measuring" in parts and data.is_dir():
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+                pool.submit(measuring.compare, data).result()
+            measuring.show_accuracy(data)
+        elif "measuring" in parts:
+            print(f"Measurement was not checked: there are no real files in {data}.")
         if "commands" in parts:
             print("Commands, start-up included, on simulated ECGs with the demo models", flush=True)
             commands.measure(Path(scratch), sizes=(1_000, 10_000))

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 LEADS = ("I", "II", "III", "aVR", "aVL", "aVF", "V1", "V2", "V3", "V4", "V5", "V6")
 # The other four follow from I and II.
 INDEPENDENT_ROWS = [0, 1, 6, 7, 8, 9, 10, 11]
+SUMMARY = ("rate_bpm", "pr_ms", "qrs_ms", "qt_ms", "qtc_ms", "p_axis", "r_axis", "t_axis")
+"""The eight measurements that every cart prints."""
 
 Samples = NDArray[np.float32]
 Sex = Literal["female", "male"]
@@ -33,6 +35,8 @@ class Ecg:
     age_years: float | None = None
     sex: Sex | None = None
     cart: str | None = None
+    statement_codes: tuple[str, ...] = ()
+    """Of the cart's interpretation. Only Philips files have them."""
 
     @property
     def duration_s(self) -> float:

@@ -34,6 +34,7 @@ class Reason(StrEnum):
     CALIBRATION_PULSE = "calibration_pulse"
     NOISE = "noise"
     AMPLITUDE = "amplitude"
+    SWAPPED_ELECTRODES = "swapped_electrodes"
     UNSCORABLE = "unscorable"
     UNKNOWN_UNIT = "unknown_unit"
     MISSING_VALUE = "missing_value"

@@ -1,11 +1,17 @@
 """What `inspect` shows of a recording."""
 
-from ecgscreen.ecg import LEADS, Ecg
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ecgscreen.ecg import LEADS, SUMMARY, Ecg
 from ecgscreen.errors import InputError
+from ecgscreen.files import PathOrBytes
+from ecgscreen.formats.cart_measurements import cart_measurements
+from ecgscreen.signal.measure import Measurements
 from ecgscreen.signal.quality import check_quality
 
 
-def overview(ecg: Ecg) -> dict[str, object]:
+def overview(file: PathOrBytes, ecg: Ecg, measured: Measurements) -> dict[str, Any]:
     quality, detail = "ok", None
     try:
         check_quality(ecg)
@@ -27,4 +33,29 @@ def overview(ecg: Ecg) -> dict[str, object]:
         "leads_derived": [lead for lead in LEADS if lead not in ecg.step_uv],
         "quality": quality,
         "quality_detail": detail,
+        "statement_codes": list(ecg.statement_codes),
+        "beats": len(measured.waves),
+        "paced": measured.paced,
+        "measurements": {name: _rounded(getattr(measured, name)) for name in SUMMARY},
+        "cart_measurements": cart_measurements(file, ecg),
+        "parameters": {name: _rounded(value) for name, value in measured.parameters.items()},
     }
+
+
+def _rounded(value: float | None) -> float | None:
+    return None if value is None else round(value, 1)
+
+
+def overview_lines(fields: Mapping[str, Any]) -> Iterator[str]:
+    for name, value in fields.items():
+        if not isinstance(value, dict):
+            text = (
+                " ".join(value) if isinstance(value, list) else "" if value is None else str(value)
+            )
+            # A file's text must not reach the terminal as control codes.
+            yield f"{name:<16}{text if text.isprintable() else ascii(text)}".rstrip()
+    yield f"\n{'':<16}{'ours':>5}{'cart':>7}"
+    for name in SUMMARY:
+        values = (fields[whose][name] for whose in ("measurements", "cart_measurements"))
+        ours, carts = ("-" if value is None else round(value) for value in values)
+        yield f"{name:<16}{ours:>5}{carts:>7}"

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import astuple
 from functools import wraps
 from itertools import cycle
 from typing import Any, ParamSpec
@@ -10,6 +11,9 @@ import matplotlib
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from ecgscreen.ecg import LEADS
+from ecgscreen.signal.measure import MEDIAN_BEAT_MS, Measurements
 
 P = ParamSpec("P")
 Figures = Mapping[str, Any]
@@ -65,6 +69,32 @@ def learning_curves(history: pd.DataFrame, best_epoch: int) -> Figure:
         axes.set(xlabel="Epoch", ylabel=title)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     losses.legend()
+    return figure
+
+
+@_saved_as("png")
+def median_beat(measured: Measurements) -> Figure:
+    """Each lead, with the boundaries that they share."""
+    assert measured.median_beat is not None
+    beat = min(measured.waves, key=lambda each: astuple(each).count(None))
+    spans = {
+        "P": (beat.p_onset_ms, beat.p_end_ms, BLUE),
+        "QRS": (beat.qrs_onset_ms, beat.qrs_end_ms, ORANGE),
+        "ST and T": (beat.qrs_end_ms, beat.t_end_ms, GREY),
+    }
+    figure = Figure((11, 6.5))
+    grid = figure.subplots(3, 4, sharex=True, sharey=True).T.flat
+    for axes, lead, microvolts in zip(grid, LEADS, measured.median_beat, strict=True):
+        axes.axhline(0, color=GREY, linestyle=":", linewidth=1)
+        axes.plot(MEDIAN_BEAT_MS, microvolts, color="black", linewidth=1)
+        axes.set_title(lead, loc="left")
+        for name, (start, end, colour) in spans.items():
+            if start is not None and end is not None:
+                span = start - beat.peak_ms, end - beat.peak_ms
+                axes.axvspan(*span, color=colour, alpha=0.2, linewidth=0, label=name)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside upper right", ncols=3)
+    figure.supxlabel("ms")
+    figure.supylabel("µV")
     return figure
 
 

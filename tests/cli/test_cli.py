@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -7,6 +8,7 @@ import pytest
 
 from ecgscreen.events.schemas import schema_files
 from ecgscreen.formats.dicom_writer import to_dicom
+from tests.support import files
 from tests.support.files import an_ecg
 from tests.support.run import cli
 
@@ -35,6 +37,20 @@ def test_help_imports_nothing_heavy(command):
 def test_screen_imports_neither_faust_nor_torch(hospital, tmp_path):
     modules = imported_by("screen", hospital / "ecgs/000000.dcm", "--demo", "--out", tmp_path)
     assert {"openvino", "faust", "torch", "pandas"} & modules == {"openvino"}
+
+
+def test_inspect_shows_our_measurements_beside_the_carts(tmp_path):
+    ours = "<RestingECGMeasurements><PRInterval>163</PRInterval><QTInterval>29999</QTInterval>"
+    waveform = files.muse_waveform("Rhythm", files.counts_of(an_ecg()))
+    (file := tmp_path / "ecg").write_bytes(files.muse(f"{ours}</RestingECGMeasurements>", waveform))
+    shown = json.loads(cli("inspect", file, "--json"))
+    assert abs(shown["measurements"]["pr_ms"] - files.HEART.pr_ms) < 10
+    assert {k: v for k, v in shown["cart_measurements"].items() if v is not None} == {"pr_ms": 163}
+    assert len(shown["parameters"]) == 438
+    text = cli("inspect", file, "--plot", tmp_path / "beat.png")
+    assert re.search(r"^pr_ms +15\d +163$", text, re.M)
+    assert re.search(r"^qt_ms +39\d +-$", text, re.M)
+    assert (tmp_path / "beat.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_inspect(tmp_path):

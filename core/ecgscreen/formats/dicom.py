@@ -31,17 +31,17 @@ def recognises(data: bytes) -> bool:
 
 
 def read(data: bytes) -> Ecg:
-    with _opened(data) as dataset:
+    with opened(data) as dataset:
         return _read(dataset)
 
 
 def has_whole_waveform(data: bytes) -> bool:
-    with _opened(data) as dataset:
+    with opened(data) as dataset:
         return "WaveformSequence" in dataset or "EncapsulatedDocument" in dataset
 
 
 @contextmanager
-def _opened(data: bytes) -> Iterator[pydicom.Dataset]:
+def opened(data: bytes) -> Iterator[pydicom.Dataset]:
     if _DEFLATED in data:
         # pydicom would inflate it without a limit.
         raise InputError(Reason.UNSUPPORTED, "Deflated DICOM is not supported.")

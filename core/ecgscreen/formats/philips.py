@@ -1,5 +1,7 @@
 """Philips Sierra and PageWriter XML, versions 1.03 and 1.04."""
 
+import re
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -8,7 +10,10 @@ from ecgscreen.errors import InputError, Reason
 from ecgscreen.formats import fields, leads, xli, xml
 
 MAX_CHANNELS = 32
+MAX_STATEMENTS = 64
 PATIENT = "patient/generalpatientdata"
+
+_CODE = re.compile(r"[A-Z0-9]{1,8}")
 
 
 def read(root: xml.Element) -> Ecg:
@@ -43,7 +48,16 @@ def read(root: xml.Element) -> Ecg:
         age_years=_age_years(root),
         sex=fields.sex(xml.text(root, f"{PATIENT}/sex")),
         cart=xml.attribute(root, "dataacquisition/machine", "machineid"),
+        statement_codes=_statement_codes(root),
     )
+
+
+def _statement_codes(root: xml.Element) -> tuple[str, ...]:
+    """Never free text, which can hold a name."""
+    interpretation = xml.find(root, "interpretations/interpretation")
+    statements = () if interpretation is None else interpretation.iterfind("{*}statement")
+    codes = ((xml.text(each, "statementcode") or "").upper() for each in statements)
+    return tuple(dict.fromkeys(filter(_CODE.fullmatch, codes)))[:MAX_STATEMENTS]
 
 
 def _age_years(root: xml.Element) -> float | None:

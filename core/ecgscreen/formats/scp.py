@@ -45,12 +45,12 @@ def _unsupported(option: str) -> InputError:
 def _read(data: bytes) -> Ecg:
     if data[15] >= 30:
         raise _unsupported("version 3 of the protocol")
-    sections = _sections(data)
-    if 3 not in sections or 6 not in sections:
+    bodies = sections(data)
+    if 3 not in bodies or 6 not in bodies:
         raise InputError(Reason.NO_WAVEFORM, "The SCP file has no rhythm waveform.")
-    if 2 in sections and struct.unpack_from("<H", sections[2]) != (DEFAULT_HUFFMAN,):
+    if 2 in bodies and struct.unpack_from("<H", bodies[2]) != (DEFAULT_HUFFMAN,):
         raise _unsupported("Huffman tables of its own")
-    rhythm, definitions = sections[6], _lead_definitions(sections[3])
+    rhythm, definitions = bodies[6], _lead_definitions(bodies[3])
     step_nv, interval_us, order, bimodal = struct.unpack_from("<HHBB", rhythm)
     if bimodal:
         raise _unsupported("bimodal compression")
@@ -62,7 +62,7 @@ def _read(data: bytes) -> Ecg:
         start, end = end, end + size
         if lead is None:
             continue
-        if 2 in sections:
+        if 2 in bodies:
             values = scp_samples.huffman(rhythm[start:end], count)
         else:
             values = np.frombuffer(rhythm[start:end], "<i2")[:count].astype(np.int64)
@@ -70,15 +70,15 @@ def _read(data: bytes) -> Ecg:
             raise InputError(Reason.TRUNCATED, f"Lead {lead} is truncated.", lead)
         counts = scp_samples.undo_differences(values, order)
         channels.append(leads.Channel(lead, counts, step_nv / 1000))
-    return leads.assemble(channels, 1e6 / interval_us, "scp", **_header(sections.get(1, b"")))
+    return leads.assemble(channels, 1e6 / interval_us, "scp", **_header(bodies.get(1, b"")))
 
 
-def _sections(data: bytes) -> dict[int, bytes]:
+def sections(data: bytes) -> dict[int, bytes]:
     """The bodies of those that are read."""
     (length,) = struct.unpack_from("<I", data, 10)
     table = data[6 + SECTION_HEADER : 6 + length]
     pointers = struct.iter_unpack("<HII", table[: len(table) // 10 * 10])
-    places = {number: (at - 1, size) for number, size, at in pointers if size and number <= 6}
+    places = {number: (at - 1, size) for number, size, at in pointers if size and number <= 7}
     return {number: data[at + SECTION_HEADER : at + size] for number, (at, size) in places.items()}
 
 

@@ -1,1 +1,1 @@
-"""Normalisation and the quality gate."""
+"""Normalisation, the quality gate and measurement."""

@@ -16,17 +16,21 @@ def scored_part(ecg: Ecg) -> Samples:
     return ecg.microvolts[:, : round(SECONDS * ecg.sample_rate_hz)]
 
 
+def resampled(signal: Samples, rate_hz: float) -> Samples:
+    ratio = Fraction(RATE_HZ / rate_hz).limit_denominator(1000)
+    if ratio == 1:
+        return signal
+    from scipy.signal import resample_poly  # Slow to import, and most carts need none.
+
+    # The filter's ripple would turn a large offset into noise.
+    offset = signal.mean(axis=1, keepdims=True)
+    up, down = ratio.as_integer_ratio()
+    return np.asarray(resample_poly(signal - offset, up, down, axis=1, padtype="edge") + offset)
+
+
 def normalise(ecg: Ecg) -> Samples:
     """For a recording that passed the gate, and so is at most 0.1 s short."""
-    signal = scored_part(ecg)
-    ratio = Fraction(RATE_HZ / ecg.sample_rate_hz).limit_denominator(1000)
-    if ratio != 1:
-        from scipy.signal import resample_poly  # Slow to import, and most carts need none.
-
-        # The filter's ripple would turn a large offset into noise.
-        offset = signal.mean(axis=1, keepdims=True)
-        up, down = ratio.as_integer_ratio()
-        signal = resample_poly(signal - offset, up, down, axis=1, padtype="edge") + offset
+    signal = resampled(scored_part(ecg), ecg.sample_rate_hz)
     if signal.shape[1] < SAMPLES:
         signal = np.pad(signal, ((0, 0), (0, SAMPLES - signal.shape[1])), mode="edge")
     return np.ascontiguousarray(signal[:, :SAMPLES], np.float32)

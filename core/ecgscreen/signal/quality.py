@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from ecgscreen.ecg import INDEPENDENT_ROWS, LEADS, Ecg, Samples
 from ecgscreen.errors import InputError, Reason
 from ecgscreen.formats.leads import leads_in_turn
+from ecgscreen.signal.electrodes import arms_swapped
 from ecgscreen.signal.normalise import scored_part
 
 MIN_SECONDS = 9.9
@@ -47,6 +48,9 @@ def check_quality(ecg: Ecg) -> None:
     _check_dropouts(still, all_still, rate)
     _check_noise(signal, amplitude, rate)
     _check_beats(signal, rate)
+    if arms_swapped(signal, rate):
+        detail = "Lead I is inverted: the arm electrodes seem to be swapped. Take the ECG again."
+        raise InputError(Reason.SWAPPED_ELECTRODES, detail, "I")
 
 
 def _refuse(faulty: Flags, reason: Reason, fault: str) -> None:

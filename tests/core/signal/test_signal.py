@@ -3,8 +3,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.signal import resample_poly
 
 import ecgscreen
+from benchmarks.measuring import with_arms_swapped
 from ecgscreen.errors import InputError
 from ecgscreen.signal.normalise import normalise
 from ecgscreen.signal.quality import check_quality
@@ -88,11 +90,33 @@ def test_slow_and_fast_hearts_pass(rate_bpm):
     assert verdict(an_ecg(heart=replace(HEART, rate_bpm=rate_bpm, qt_ms=280))) == ("ok", None)
 
 
-@pytest.mark.parametrize("cohort", ["chapman-shaoxing/records", "mimic-iv-demo/ecg", "ludb"])
-def test_passes_97_percent_of_real_ecgs(shared, cohort):
-    headers = (shared / "data" / cohort).rglob("*.hea")
-    verdicts = Counter(verdict(ecgscreen.read(header))[0] for header in headers)
-    assert verdicts["ok"] >= 0.97 * verdicts.total() > 100, verdicts
+def test_passes_97_percent_of_real_ecgs_and_stops_most_with_swapped_arms(shared):
+    together = Counter()
+    for cohort in ("chapman-shaoxing/records", "mimic-iv-demo/ecg", "ludb"):
+        verdicts, swapped = Counter(), Counter()
+        for ecg in map(ecgscreen.read, (shared / "data" / cohort).rglob("*.hea")):
+            verdicts[reason := verdict(ecg)[0]] += 1
+            if reason == "ok":
+                swapped[verdict(with_arms_swapped(ecg))[0]] += 1
+        # Five of the MIMIC ECGs were taken with the arms swapped.
+        assert verdicts["swapped_electrodes"] <= (5 if "mimic" in cohort else 0)
+        assert verdicts["ok"] + verdicts["swapped_electrodes"] >= 0.97 * verdicts.total() > 100
+        assert swapped["swapped_electrodes"] >= 0.7 * swapped.total(), swapped
+        together += verdicts
+    assert together["ok"] >= 0.97 * together.total(), together
+
+
+@pytest.mark.parametrize("rate", [250, 500, 1000])
+def test_swapped_arms(rate):
+    ecg = with_samples(ECG, resample_poly(ECG.microvolts, rate, 500, axis=1), rate)
+    assert verdict(ecg) == ("ok", None)
+    assert verdict(with_arms_swapped(ecg)) == ("swapped_electrodes", "I")
+
+
+@pytest.mark.parametrize("axis", range(-180, 180, 20))
+def test_no_axis_of_the_heart_is_taken_for_swapped_arms(axis):
+    for seed in range(5):
+        assert verdict(an_ecg(seed, replace(HEART, axis_deg=axis)))[0] != "swapped_electrodes"
 
 
 def tone(hz, rate, seconds=10):
