@@ -4,7 +4,7 @@ BIN := .venv/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile
 DEMO_BUNDLES := serving/ecgscreen_serving/demo_bundles
 
-.PHONY: demo install lint test up down bench chaos scale closed-loop stand-in demo-models schemas
+.PHONY: demo install lint test up down bench chaos scale closed-loop stand-in outcomes demo-models schemas
 
 demo: .venv/.base
 	@rm -rf build/demo
@@ -43,6 +43,9 @@ closed-loop: .venv/.all
 
 stand-in: .venv/.all
 	$(BIN)/python -m benchmarks.stand_in
+
+outcomes: .venv/.all
+	$(BIN)/python -m benchmarks.outcomes
 
 demo-models: .venv/.all
 	rm -rf build/demo-models

@@ -12,7 +12,16 @@ import click
 from benchmarks import scoring
 from benchmarks.timing import ecgscreen
 
-PARTS = ("scoring", "readers", "measuring", "commands", "gateways", "study", "training")
+PARTS = (
+    "scoring",
+    "readers",
+    "measuring",
+    "commands",
+    "gateways",
+    "study",
+    "mortality",
+    "training",
+)
 SCORED_FILES = 48
 
 
@@ -43,7 +52,7 @@ def _scoring(scratch: Path, data: Path) -> None:
 @click.argument("parts", nargs=-1, type=click.Choice(PARTS))
 @click.option("--data", type=Path, default=Path("../shared/data"), help="Folder of real ECGs.")
 def main(parts: tuple[str, ...], data: Path) -> None:
-    from benchmarks import commands, gateways, measuring, messages, readers, study
+    from benchmarks import commands, gateways, measuring, messages, mortality, readers, study
 
     logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
     parts = parts or PARTS
@@ -72,6 +81,9 @@ def main(parts: tuple[str, ...], data: Path) -> None:
         if "study" in parts:
             print("From the archive to an evaluation, on simulated ECGs", flush=True)
             study.measure(Path(scratch), sizes=(1_000, 10_000))
+        if "mortality" in parts:
+            print("Mortality, on a simulated table of 438 parameters", flush=True)
+            mortality.measure(Path(scratch))
         if "training" in parts:
             print("A large cohort of simulated ECGs", flush=True)
             study.measure_training(Path(scratch))

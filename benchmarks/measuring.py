@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 import ecgscreen
 from benchmarks import ge_matrix, ludb
@@ -14,7 +15,9 @@ from benchmarks.timing import report, side_by_side
 from ecgscreen import Ecg
 from ecgscreen.errors import InputError, Reason
 from ecgscreen.signal.electrodes import arms_swapped
+from ecgscreen.signal.normalise import normalise
 from ecgscreen.signal.quality import check_quality
+from ecgscreen_training.cohort.findings import Findings
 
 COHORTS = ("chapman-shaoxing/records", "mimic-iv-demo/ecg", "ludb")
 TIMED_ECGS = 10
@@ -70,6 +73,16 @@ def _verdict(ecg: Ecg) -> Reason | None:
     return None
 
 
+def _show_rhythms(chapman: Path) -> None:
+    rows = pd.read_csv(chapman / "labels.csv")
+    ecgs = (ecgscreen.read(chapman / record) for record in rows.record)
+    found = pd.Series([Findings.of(normalise(ecg)).rhythm for ecg in ecgs], name="found")
+    labelled = rows.diagnoses.str.extract(r"\b(AFIB|AF|S[BRT])\b")[0].str.replace(
+        "S.", "sinus", regex=True
+    )
+    print(f"Rhythms in Chapman-Shaoxing, where AF is flutter\n{pd.crosstab(labelled, found)}")
+
+
 def show_accuracy(data: Path) -> None:
     for half, headers in ludb.halves(data / "ludb").items():
         found = ludb.accuracy([(ludb.in_microvolts(h), ludb.reference(h)) for h in headers])
@@ -86,6 +99,7 @@ def show_accuracy(data: Path) -> None:
     for name, together in ge_matrix.correlations(files).items():
         lowest = np.min([ge_matrix.correlations([file])[name] for file in files])
         print(f"Against GE, {name}: r = {together:.4f}; in the worst file {lowest:.4f}")
+    _show_rhythms(data / "chapman-shaoxing")
     for cohort in COHORTS:
         verdicts: Counter[Reason | None] = Counter()
         caught = 0

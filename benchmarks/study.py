@@ -40,12 +40,22 @@ def measure(scratch: Path, sizes: tuple[int, ...]) -> None:
         inputs = [str(folder / "ecgs"), f"--labs={folder / 'labs.csv'}"]
         watch("archive files", ecgs, "archive", "files", *inputs, *archive)
         tables = [f"--{file.stem}={file}" for file in (folder / "history").iterdir()]
-        for kind in ("ht", "pd"):
+        for kind in ("ht", "pd", "mortality"):
             watch(f"cohort {kind}", ecgs, "cohort", kind, *archive, *tables, "--out", folder / kind)
-        models = folder / "models"
-        ecgscreen("models", "init", "ht", "--size=tiny", "--models", models)
-        out = f"--out={folder / 'evaluation'}"
-        watch("evaluate", ecgs, "evaluate", folder / "ht", "--demo", "--models", models, out)
+        models = f"--models={folder / 'models'}"
+        ecgscreen("models", "init", "ht", "--size=tiny", models)
+        out = ["--demo", f"--out={folder / 'evaluation'}"]
+        watch(
+            "evaluate --no-baselines",
+            ecgs,
+            "evaluate",
+            folder / "ht",
+            models,
+            *out,
+            "--no-baselines",
+        )
+        watch("evaluate, HT", ecgs, "evaluate", folder / "ht", models, *out)
+        watch("evaluate, PD", ecgs, "evaluate", folder / "pd", *out)
         _scores(folder, 100 * ecgs)
 
 

@@ -18,9 +18,7 @@ class TritonPythonModel:
         triton.Logger.log_info(f"{card['model']}-{card['version']}: {self._engine.precision}")
 
     def execute(self, requests: list[Any]) -> list[Any]:
-        inputs = [
-            triton.get_input_tensor_by_name(each, "microvolts").as_numpy() for each in requests
-        ]
+        inputs = [each.inputs()[0].as_numpy() for each in requests]
         outputs = self._engine.run(np.concatenate(inputs))
         ends = np.cumsum([len(each) for each in inputs])
         return [

@@ -52,18 +52,19 @@ def _study(
     **others: Any,
 ) -> "Study":
     from ecgscreen.archive.key import SiteKey
-    from ecgscreen.archive.store import Archive
     from ecgscreen_training.cohort.build import Study
     from ecgscreen_training.cohort.ehr_tables import LAYOUTS
     from ecgscreen_training.cohort.labelled import LABELS
+    from ecgscreen_training.cohort.measured_table import MEASURED
     from ecgscreen_training.cohort.splits import read_shares
 
     tables = {name: others.pop(name, ()) for name in (*TABLES, "review")}
     # Only days are read from these tables, as they are written.
-    site, policy = options.site_and_policy("UTC", **others, layouts=(*LAYOUTS.values(), LABELS))
+    site, policy = options.site_and_policy(
+        "UTC", **others, layouts=(*LAYOUTS.values(), LABELS, MEASURED)
+    )
     key, shares = SiteKey.read(key_file), read_shares(split)
-    archive = Archive(archive_url, key)
-    return Study(archive, key, site, policy, tables, shares, seed, home_site, skip_bad_rows)
+    return Study(archive_url, key, site, policy, tables, shares, seed, home_site, skip_bad_rows)
 
 
 def _build(
@@ -128,6 +129,34 @@ def pd(
         raise click.UsageError("Give --diagnoses: cases and controls are found by their codes.")
     design = PdDesign(Matching(controls, match_age, match_date), horizon, years_on_record)
     _build(_study(**settings), "pd", "codes", partial(select_pd, design=design), out)
+
+
+@cohort.command()
+@_study_options("100/0/0")
+@option(
+    "--measurements",
+    type=options.FILE,
+    help="Instead of the archive, a table of parameters, died and followup_days.",
+)
+@option("--no-exclusions", is_flag=True, help="Keep every age, heart disease and rhythm.")
+def mortality(out: Path, measurements: Path | None, no_exclusions: bool, **settings: Any) -> None:
+    """Each patient's first ECG, measured, and their death within three years."""
+    need("evaluate")
+    from ecgscreen_training.cohort.mortality import archive_cohort, remarks_on, table_cohort
+    from ecgscreen_training.cohort.tables import save_with_tables
+
+    if measurements and any(settings[name] for name in TABLES):
+        raise click.UsageError("--measurements holds the whole cohort, and takes no other table.")
+    if not measurements and not settings["patients"]:
+        raise click.UsageError("Give --patients, with died_on and last_seen_on.")
+    study = _study(**settings)
+    if measurements:
+        built, selection = table_cohort(study, measurements, exclusions=not no_exclusions)
+    else:
+        built, selection = archive_cohort(study, exclusions=not no_exclusions)
+    click.echo(save_with_tables(built, selection, out))
+    for remark in remarks_on(built, exclusions=not no_exclusions):
+        click.echo(remark, err=True)
 
 
 @cohort.command()

@@ -20,9 +20,19 @@ if TYPE_CHECKING:
 @option("--model", metavar="NAME", help="[default: the new shadow model]")
 @option("--against", metavar="NAME", help="The model to compare with.  [default: the live one]")
 @options.moved_archive
+@click.option(
+    "--baselines/--no-baselines",
+    default=True,
+    envvar="ECGSCREEN_BASELINES",
+    help="Fit the paper's simpler models on the cohort, and compare the network with them.",
+)
 @option("--scores", type=options.FILE, help="Instead of a cohort, a table of label and score.")
 @option("--threshold", help="For --scores: a number, or a rule as in train.  [default: flag=5%]")
-@option("--paper", type=click.Choice(["ht", "pd"]), help="For --scores: whose figures to show.")
+@option(
+    "--paper",
+    type=click.Choice(["ht", "pd", "mortality"]),
+    help="For --scores: whose figures to show.",
+)
 @options.columns
 def evaluate(
     cohort: Path | None,
@@ -39,7 +49,7 @@ def evaluate(
         raise click.UsageError("Give either COHORT with --models DIR, or --scores FILE.")
     if cohort and threshold:
         raise click.UsageError("A model is judged at its own threshold: see `models threshold`.")
-    from ecgscreen_training.evaluation.output import PAGE_FILE, write_evaluation
+    from ecgscreen_training.evaluation.output import PAGE_FILE, baseline_lines, write_evaluation
 
     bundle = None
     if cohort:
@@ -49,7 +59,7 @@ def evaluate(
         metrics = _on_table(scores, threshold, paper, columns)
     # The shipped demo bundles are part of the installation, and are left as they are.
     evidence = write_evaluation(metrics, out, bundle if choice["models"] else None)
-    click.echo("\n".join([*evidence.lines(), *metrics["notes"]]))
+    click.echo("\n".join([*evidence.lines(), *baseline_lines(metrics), *metrics["notes"]]))
     click.echo(
         f"The full evaluation of {bundle.card.name if bundle else scores} is {out / PAGE_FILE}"
     )
@@ -62,15 +72,21 @@ def _on_cohort(
     model: str | None,
     against: str | None,
     archive_url: str | None,
+    baselines: bool,
 ) -> "tuple[Bundle, dict[str, Any]]":
     from ecgscreen_serving.bundle import bundles_to_run
-    from ecgscreen_training.cohort.stored import open_cohort
+    from ecgscreen_training.cohort.stored import open_cohort, open_mortality_cohort, read_manifest
     from ecgscreen_training.evaluation.on_cohort import choose_model, evaluate_bundle
 
+    if read_manifest(folder).model == "mortality":
+        from ecgscreen_training.mortality.evaluate import evaluate_mortality
+
+        measured = open_mortality_cohort(folder, archive_url)
+        return evaluate_mortality(measured, bundles_to_run(models, demo), model, against)
     cohort, archive = open_cohort(folder, archive_url)
     bundles = bundles_to_run(models, demo)
     bundle = choose_model(bundles, cohort, model)
-    return bundle, evaluate_bundle(bundle, bundles, against, cohort, archive)
+    return bundle, evaluate_bundle(bundle, bundles, against, cohort, archive, baselines)
 
 
 def _on_table(

@@ -46,7 +46,7 @@ def promote(
         from ecgscreen_stream.shadow import replay_as_live
 
         click.echo(asyncio.run(replay_as_live(cluster, bundle.card)))
-    else:
+    elif not bundle.card.is_mortality:
         click.echo("Give --kafka to count the alerts that it would have raised in the stream.")
     if dry_run:
         return

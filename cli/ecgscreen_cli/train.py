@@ -40,12 +40,22 @@ def train(
     **recipe_changes: Any,
 ) -> None:
     """Train a shadow model on a cohort. Run the same command again to resume."""
-    need("train")
+    need("evaluate")
     from ecgscreen_serving.bundle import bundle_named, list_bundles
-    from ecgscreen_training.cohort.stored import open_cohort
+    from ecgscreen_training.cohort.stored import open_cohort, open_mortality_cohort, read_manifest
     from ecgscreen_training.evaluation.thresholds import Rule
 
     rule = Rule.read(threshold)
+    if read_manifest(cohort).model == "mortality":
+        if any((size, parent, *recipe_changes.values())):
+            raise click.UsageError("--size, --from and the recipe's options are for the networks.")
+        from ecgscreen_training.mortality.train import train_mortality
+
+        measured = open_mortality_cohort(cohort, archive_url)
+        for trained in train_mortality(measured, rule, seed, models, runs or cohort / "runs"):
+            show_card(trained)
+        return
+    need("train")
     opened, archive = open_cohort(cohort, archive_url)
     start = bundle_named(list_bundles(models), parent) if parent else None
 

@@ -4,7 +4,7 @@ import io
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import astuple
 from functools import wraps
-from itertools import cycle
+from itertools import cycle, islice
 from typing import Any, ParamSpec
 
 import matplotlib
@@ -137,13 +137,26 @@ def forest(groups: Mapping[str, Figures], overall: float) -> Figure:
     for row, group in enumerate(groups.values()):
         if group["auc_low"] is not None:
             axes.plot([group["auc_low"], group["auc_high"]], [row, row], color=BLUE)
-        face = "white" if group["small"] else BLUE
+        face = "white" if group.get("small") else BLUE
         axes.plot(group["auc"], row, "o", color=BLUE, markerfacecolor=face)
     axes.axvline(0.5, color=GREY, linestyle=":", linewidth=1)
     axes.axvline(overall, color=ORANGE, linestyle="--", linewidth=1)
     axes.set_yticks(range(len(groups)), [name[:45] for name in groups])
     axes.set_ylim(len(groups) - 0.5, -0.5)
     return figure
+
+
+def _importances(shares: Mapping[str, float], title: str, most: int = 30) -> Figure:
+    """`shares` come from the highest."""
+    shown = dict(islice(shares.items(), most))
+    figure = Figure((5.2, 0.7 + 0.2 * len(shown)))
+    axes = figure.add_subplot(xlabel=title, ylim=(len(shown) - 0.5, -0.5))
+    axes.barh(list(shown), list(shown.values()), color=BLUE)
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    return figure
+
+
+importances, importance_picture = _saved_as("svg")(_importances), _saved_as("png")(_importances)
 
 
 @_saved_as("svg")

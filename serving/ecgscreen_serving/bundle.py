@@ -81,9 +81,16 @@ def stored_cards(models: Path) -> dict[Path, bytes]:
     return cards
 
 
-def list_bundles(models: Path) -> list[Bundle]:
+def list_bundles(models: Path, to_run: bool = False) -> list[Bundle]:
     """The bundles in a folder, which may itself be one."""
-    bundles = [open_bundle(*stored) for stored in stored_cards(models).items()]
+    bundles = []
+    for folder, card_json in stored_cards(models).items():
+        try:
+            bundles.append(open_bundle(folder, card_json))
+        except SetupError as error:
+            if not (to_run and folder.name.startswith("mortality-")):
+                raise
+            log.warning("Screening goes on without a mortality model. %s", error)
     return [
         replace(bundle, card=bundle.card.model_copy(update={"status": "shadow"}))
         if any(other.card.supersedes(bundle.card) for other in bundles)
@@ -109,7 +116,7 @@ def live_beside(bundles: Sequence[Bundle], card: Card) -> Bundle | None:
 def bundles_to_run(models: Path | None, demo: bool) -> list[Bundle]:
     if models is None and not demo:
         raise SetupError("Give --models DIR, or --demo for the demo models.")
-    found = list_bundles(models or DEMO_BUNDLES)
+    found = list_bundles(models or DEMO_BUNDLES, to_run=True)
     if not found:
         raise SetupError(f"There is no model bundle in {models}.")
     bundles = [bundle for bundle in found if demo or not bundle.card.demo]

@@ -11,6 +11,7 @@ from ecgscreen_serving.engine import ReducedPrecision
 
 OWN = "own"
 SCORE_DECIMALS = 6
+MEANINGLESS = "Medically meaningless. For demonstrations, tests and sizing hardware only."
 
 Screened = Literal["ht", "pd"]
 
@@ -82,7 +83,16 @@ class Card(Description):
     @property
     def slot(self) -> tuple[str, bool]:
         """Of the models that share this, one can be live."""
-        return self.model, self.demo
+        return f"{self.size} mortality" if self.is_mortality else self.model, self.demo
+
+    @property
+    def is_mortality(self) -> bool:
+        """It never alerts, so nothing may wait for it. Its `size` is the kind of death."""
+        return self.model == "mortality"
+
+    @property
+    def input_name(self) -> str:
+        return "parameters" if self.is_mortality else "microvolts"
 
     @property
     def triton_model(self) -> str:

@@ -12,7 +12,13 @@ from ecgscreen.records.recording import Envelope, prepare
 from ecgscreen.records.site import Site
 from ecgscreen_serving.bundle import Bundle
 from ecgscreen_serving.engine import Engine
-from ecgscreen_serving.scoring import BATCH_SIZE, Prepared, network_input, with_scores
+from ecgscreen_serving.scoring import (
+    BATCH_SIZE,
+    Prepared,
+    mortality_input,
+    network_input,
+    with_scores,
+)
 
 
 class EmbeddedScorer:
@@ -38,9 +44,11 @@ class EmbeddedScorer:
             prepared = read_batch(0)
             for start in range(0, len(files), BATCH_SIZE):
                 coming = reader.submit(read_batch, start + BATCH_SIZE)
-                microvolts = network_input(prepared)
+                inputs = {"microvolts": network_input(prepared)}
+                if any(card.is_mortality for card in self.engines):
+                    inputs["parameters"] = mortality_input(inputs["microvolts"])
                 scores = {
-                    card: engine.run(microvolts)["score"][:, 0]
+                    card: engine.run(inputs[card.input_name])["score"][:, 0]
                     for card, engine in self.engines.items()
                 }
                 yield len(prepared), with_scores(prepared, scores)

@@ -61,21 +61,21 @@ class Engine:
                 return
         self._compile("f32")
 
-    def run(self, microvolts: Floats) -> dict[str, Floats]:
-        """Every output of the network, for a batch × 12 × 5000 input."""
+    def run(self, batch: Floats) -> dict[str, Floats]:
+        """Every output of the model, for a batch of its one input."""
         outputs = {
-            name: np.full((len(microvolts), width), np.nan, np.float32)
+            name: np.full((len(batch), width), np.nan, np.float32)
             for name, width in self._widths.items()
         }
-        for row in range(len(microvolts)):
-            self._queue.start_async({0: microvolts[row : row + 1]}, (outputs, row))
+        for row in range(len(batch)):
+            self._queue.start_async({0: batch[row : row + 1]}, (outputs, row))
         self._queue.wait_all()
         return outputs
 
     def _compile(self, precision: str) -> None:
         core = openvino.Core()
         model = core.read_model(self._folder / MODEL_FILE)
-        model.reshape([1, 12, 5000])
+        model.reshape([1, *list(model.input().partial_shape)[1:]])
         _pool_instead_of_reducing(model)
         settings = {
             "INFERENCE_PRECISION_HINT": precision,

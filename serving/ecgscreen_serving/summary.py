@@ -28,6 +28,10 @@ def summarise(screening: Screening, zone: tzinfo) -> Iterator[str]:
         "Not paired": _counts(screening.unpaired.elements()),
     }
     for model in sorted({score.model for score in events.scores.values()}):
+        if model == "mortality":
+            scored = {score.ecg_id for score in events.scores.values() if score.model == model}
+            lines["Mortality"] = f"{len(scored)} scored; it never alerts"
+            continue
         alerts = (alert for alert in events.alerts.values() if alert.model == model)
         scores = (score for score in events.scores.values() if score.model == model)
         lines[f"{model.upper()} alerts"] = _counts(alert.state for alert in alerts)

@@ -3,9 +3,10 @@
 import asyncio
 import json
 import re
+import time
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -16,9 +17,11 @@ from tritonclient.utils import InferenceServerException
 from ecgscreen.ecg import Samples
 from ecgscreen.signal.normalise import SAMPLES
 from ecgscreen_serving.card import Card
+from ecgscreen_serving.scoring import mortality_input
 
 REQUEST_TIMEOUT_S = 60
 SHADOW_TIMEOUT_S = 15
+MORTALITY_TIMEOUT_S, MORTALITY_REST_S = 2, 60
 PROBE_TIMEOUT_S = 3
 # These can be the input's fault. INVALID_ARGUMENT can also mean an unknown model.
 _MAYBE_THE_INPUT = {"StatusCode.INVALID_ARGUMENT", "StatusCode.INTERNAL"}
@@ -68,13 +71,15 @@ def _unavailable(card: Card, error: InferenceServerException) -> TritonUnavailab
 
 def _needed(cards: Sequence[Card]) -> Sequence[Card]:
     """A shadow model's outage must not stop alerts. With no live model, there are none to stop."""
-    return [card for card in cards if card.status == "live"] or cards
+    screening = [card for card in cards if not card.is_mortality] or cards
+    return [card for card in screening if card.status == "live"] or screening
 
 
 class TritonScorer:
     def __init__(self, server: TritonServer, cards: Sequence[Card]) -> None:
         self._server, self._client = server, _connect(server, _IN_TURN)
         self.cards = cards
+        self._resting_until = 0.0
 
     async def close(self) -> None:
         await self._client.close()
@@ -104,42 +109,58 @@ class TritonScorer:
                 raise TritonUnavailableError(f"{card.name} is not loaded")
 
     async def score(self, microvolts: Samples) -> dict[Card, Samples | None]:
-        """NaN for an ECG that a working model refuses. None for a shadow model that is away."""
-        cards = self.cards
+        """NaN for an ECG that a working model refuses. None if a model not needed is away."""
+        cards, resting, late = self.cards, time.monotonic() < self._resting_until, []
+        measured = cache(
+            lambda: asyncio.create_task(asyncio.to_thread(mortality_input, microvolts))
+        )
 
         async def column(card: Card) -> Samples | None:
-            if card in _needed(cards):
-                return await self._score(card, microvolts)
-            with suppress(TritonUnavailableError, TimeoutError):
-                return await asyncio.wait_for(self._score(card, microvolts), SHADOW_TIMEOUT_S)
+            needed = card in _needed(cards)
+            if card.is_mortality and resting and not needed:
+                return None
+            batch = await measured() if card.is_mortality else microvolts
+            if needed:
+                return await self._score(card, batch)
+            timeout_s = MORTALITY_TIMEOUT_S if card.is_mortality else SHADOW_TIMEOUT_S
+            try:
+                return await asyncio.wait_for(self._score(card, batch), timeout_s)
+            except TimeoutError:
+                late.append(card)
+            except TritonUnavailableError:
+                pass
             return None
 
-        return dict(zip(cards, await asyncio.gather(*map(column, cards)), strict=True))
+        columns = await asyncio.gather(*map(column, cards))
+        if any(card.is_mortality for card in late):
+            # Or a mortality model that hangs would delay every batch of alerts.
+            self._resting_until = time.monotonic() + MORTALITY_REST_S
+        return dict(zip(cards, columns, strict=True))
 
-    async def _score(self, card: Card, microvolts: Samples) -> Samples:
-        if not len(microvolts):
+    async def _score(self, card: Card, batch: Samples) -> Samples:
+        if not len(batch):
             return np.empty(0, np.float32)
-        if (scores := await _infer(self._client, card, microvolts)) is not None:
+        if (scores := await _infer(self._client, card, batch)) is not None:
             return scores
         # On one server, or a sound server's answer would vouch for a broken one's refusal.
         async with _connect(self._server, _ONE) as one:
-            return np.concatenate([await _judged(one, card, ecg[None]) for ecg in microvolts])
+            return np.concatenate([await _judged(one, card, ecg[None]) for ecg in batch])
 
 
-async def _judged(client: InferenceServerClient, card: Card, microvolts: Samples) -> Samples:
+async def _judged(client: InferenceServerClient, card: Card, batch: Samples) -> Samples:
     """One ECG's score, or NaN if a working model refuses it."""
-    if (scores := await _infer(client, card, microvolts)) is not None:
+    if (scores := await _infer(client, card, batch)) is not None:
         return scores
-    if await _infer(client, card, np.zeros_like(microvolts)) is None:
+    if await _infer(client, card, np.zeros_like(batch)) is None:
         raise TritonUnavailableError(f"{card.name} fails on every input")
     # Asked again, because the model may have recovered since.
-    scores = await _infer(client, card, microvolts)
+    scores = await _infer(client, card, batch)
     return np.full(1, np.nan, np.float32) if scores is None else scores
 
 
-async def _infer(client: InferenceServerClient, card: Card, microvolts: Samples) -> Samples | None:
-    tensor = InferInput("microvolts", list(microvolts.shape), "FP32")
-    tensor.set_data_from_numpy(microvolts)
+async def _infer(client: InferenceServerClient, card: Card, batch: Samples) -> Samples | None:
+    tensor = InferInput(card.input_name, list(batch.shape), "FP32")
+    tensor.set_data_from_numpy(batch)
     try:
         response = await client.infer(
             card.triton_model,
@@ -153,6 +174,6 @@ async def _infer(client: InferenceServerClient, card: Card, microvolts: Samples)
             return None
         raise _unavailable(card, error) from None
     scores: Samples | None = response.as_numpy("score")
-    if scores is None or scores.shape != (len(microvolts), 1):
+    if scores is None or scores.shape != (len(batch), 1):
         raise TritonUnavailableError(f"{card.name} answers without scores")
     return scores[:, 0]

@@ -46,9 +46,10 @@ class Study:
         self.names[KEY.patient(who)] = who
         ids, when = {"patient_id": who, "patient_key": who}, noon(day)
         sex, site = fields.pop("sex", "female"), fields.pop("site", None)
+        codes = fields.pop("statement_codes", ())
         times = {"acquired_at": when, "acquired_on": when.date(), "arrived_at": when}
         fact = ScoredEcg(ecg_id=who + day, source="", **ids | times | {"age_years": 60} | fields)
-        self.writer.add(Recording(fact, samples, sex, site))
+        self.writer.add(Recording(fact, samples, sex, site, codes))
         for analyte, value in ("tsh", tsh), ("ft4", ft4):
             if value is not None:
                 result = facts.tsh(value, analyte=analyte, **ids)

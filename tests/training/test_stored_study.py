@@ -5,13 +5,20 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pandas as pd
 import pytest
+from sklearn.metrics import roc_auc_score
 
+from ecgscreen.archive.store import Archive
+from ecgscreen.signal.measure import PARAMETERS
 from ecgscreen_serving.card import Card
+from ecgscreen_serving.engine import Engine
 from ecgscreen_serving.evidence import Evidence
 from ecgscreen_training.cohort.seen import Seen
-from ecgscreen_training.cohort.stored import Manifest, open_cohort
+from ecgscreen_training.cohort.stored import Manifest, open_cohort, open_mortality_cohort
+from ecgscreen_training.mortality.record import Folds
+from tests.support.run import cli
 from tests.support.study import KEY, Study
 
 STORED = Path(__file__).parent / "stored_v1"
@@ -23,6 +30,9 @@ STORED = Path(__file__).parent / "stored_v1"
         ("bundle/card.json", Card),
         ("bundle/evaluation.json", Evidence),
         ("cohort/cohort.json", Manifest),
+        ("mortality/bundle/card.json", Card),
+        ("mortality/bundle/folds.json", Folds),
+        ("mortality/cohort/cohort.json", Manifest),
     ],
 )
 def test_opens_whole(name, kind):
@@ -49,3 +59,30 @@ def test_the_stored_archive_knows_its_records_and_gives_the_stored_cohort(tmp_pa
     rows, stored = study.cohort("ht"), pd.read_parquet(STORED / "cohort/cohort.parquet")
     columns = ["ecg_id", "site", "age", "sex", "care_setting", "thyroid", "tsh", "history"]
     assert rows[columns].sort_index().equals(stored[columns])
+
+
+def test_the_stored_mortality_bundle_gives_its_scores_on_the_stored_cohort(tmp_path):
+    stored = shutil.copytree(STORED / "mortality", tmp_path / "stored")
+    rows = open_mortality_cohort(stored / "cohort").split("test")
+    scores = Engine(stored / "bundle", "never").run(rows[list(PARAMETERS)].to_numpy(np.float32))
+    expected = json.loads((stored / "scores.json").read_text())
+    np.testing.assert_allclose(scores["score"][:, 0], expected, atol=1e-6)
+    shown = cli("evaluate", stored / "cohort", "--models", stored / "bundle", "--out", tmp_path)
+    assert f"AUC {roc_auc_score(rows.label, expected):.3f}" in shown
+
+
+def test_the_parameters_are_in_the_order_that_stored_models_take():
+    (listed,) = onnx.load(STORED / "mortality/bundle/model.onnx").metadata_props
+    assert tuple(listed.value.split()) == PARAMETERS
+
+
+def test_the_stored_statements(tmp_path):
+    shutil.copytree(STORED / "archive", tmp_path / "archive")
+    archive = Archive(str(tmp_path / "archive"))
+    assert not archive.read("statements", ["patient_key", "codes"])
+    shutil.copytree(STORED / "statements", tmp_path / "archive/statements")
+    assert archive.read("statements", ["patient_key", "codes"]).to_pylist() == [
+        {"patient_key": KEY.patient("b"), "codes": ["SR", "LVHV"]}
+    ]
+    archive.erase(KEY.patient("b"))
+    assert pd.read_parquet(tmp_path / "archive/statements").empty

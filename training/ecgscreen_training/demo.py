@@ -14,7 +14,7 @@ from ecgscreen.signal.normalise import SAMPLES
 from ecgscreen.simulate.physiology import Thyroid, draw_heart, draw_thyroid
 from ecgscreen.simulate.waveform import simulate_ecg
 from ecgscreen_serving.bundle import Bundle
-from ecgscreen_serving.card import Description
+from ecgscreen_serving.card import MEANINGLESS, Description
 from ecgscreen_training.evaluation.delong import auc
 from ecgscreen_training.examples import Examples
 from ecgscreen_training.export import export_bundle
@@ -23,7 +23,6 @@ from ecgscreen_training.networks.ht import HtNetwork
 from ecgscreen_training.recipes import RECIPES
 from ecgscreen_training.weights import new_network
 
-MEANINGLESS = "Medically meaningless. For demonstrations, tests and sizing hardware only."
 FLAGGED_SHARE = {"ht": 0.05, "pd": 0.01}
 
 

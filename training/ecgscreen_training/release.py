@@ -9,11 +9,10 @@ import pandas as pd
 
 from ecgscreen.archive.store import Archive
 from ecgscreen_serving.bundle import Bundle
-from ecgscreen_serving.card import SCORE_DECIMALS, Description
+from ecgscreen_serving.card import MEANINGLESS, SCORE_DECIMALS, Description
 from ecgscreen_training.cohort.seen import Seen
 from ecgscreen_training.cohort.splits import TRAINING, VALIDATION
 from ecgscreen_training.cohort.stored import Cohort
-from ecgscreen_training.demo import MEANINGLESS
 from ecgscreen_training.evaluation.archived_scores import score_archived
 from ecgscreen_training.evaluation.calibration import calibrated, fit_calibration
 from ecgscreen_training.evaluation.thresholds import Rule

@@ -40,6 +40,7 @@ SCHEMAS = {
         care_setting=TEXT,
         cart=TEXT,
     ),
+    "statements": _schema(ecg_id=TEXT, codes=pa.list_(TEXT)),
     "results": _schema(
         row_id=TEXT,
         result_id=TEXT,

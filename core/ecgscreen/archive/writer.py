@@ -17,7 +17,7 @@ from ecgscreen.records.recording import Recording
 from ecgscreen.rules.policy import Policy
 
 # Waveforms are written first, so that every ECG that is described has one.
-ROWS_PER_FILE = {"waveforms": 256, **dict.fromkeys(FACTS, 50_000)}
+ROWS_PER_FILE = {"waveforms": 256, **dict.fromkeys(("statements", *FACTS), 50_000)}
 
 Item = Recording | LabResult | PatientUpdate | Reject
 
@@ -67,6 +67,8 @@ class ArchiveWriter:
         ecg = ArchivedEcg(**fields, sex=recording.sex, site=recording.site)
         row = {"patient_key": ecg.patient_key, "ecg_id": ecg.ecg_id}
         self._count("ECGs", self._add_row("waveforms", row | {"microvolts": recording.microvolts}))
+        if recording.statement_codes:
+            self._add_row("statements", row | {"codes": recording.statement_codes})
         self._add_fact("ecgs", ecg)
 
     def _add_fact(self, table: str, fact: ArchivedEcg | LabResult | PatientUpdate) -> str:

@@ -40,6 +40,7 @@ class Recording:
     microvolts: Samples
     sex: Sex | None = None
     site: str | None = None
+    statement_codes: tuple[str, ...] = ()
 
 
 def prepare(file: PathOrBytes, envelope: Envelope, site: Site) -> Recording | Reject:
@@ -49,7 +50,8 @@ def prepare(file: PathOrBytes, envelope: Envelope, site: Site) -> Recording | Re
         cart = _label(ecg.cart)
         check_quality(ecg)
         fact = _describe(ecg, envelope, site)
-        return Recording(fact, normalise(ecg), ecg.sex, _label(envelope.site or site.name))
+        place = _label(envelope.site or site.name)
+        return Recording(fact, normalise(ecg), ecg.sex, place, ecg.statement_codes)
     except InputError as error:
         return Reject.of(envelope.source, error, cart=cart)
 

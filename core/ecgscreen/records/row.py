@@ -58,13 +58,18 @@ class Row:
             raise InputError(Reason.MISSING_VALUE, f"{name} is empty.")
         return text
 
-    def number(self, name: str, text: str) -> float:
+    def number(self, name: str, text: str, expected: str = "a number of zero or more") -> float:
         if len(text) > 32 or not _NUMBER.fullmatch(text):
-            raise InputError(Reason.BAD_VALUE, f"{name} is not a number of zero or more.")
+            raise InputError(Reason.BAD_VALUE, f"{name} is not {expected}.")
         if _MAYBE_THOUSANDS.fullmatch(text) and not self.decimal_comma:
             detail = f"{name} is ambiguous: its comma may mark decimals or thousands."
             raise InputError(Reason.AMBIGUOUS, detail)
         return float(text.replace(",", "."))
+
+    def signed_number(self, name: str) -> float:
+        text = self.required(name).replace("\N{MINUS SIGN}", "-")
+        size = self.number(name, text.removeprefix("-"), "a number")
+        return -size if text.startswith("-") else size
 
     def optional_number(self, name: str) -> float | None:
         text = self.text(name)

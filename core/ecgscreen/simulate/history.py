@@ -7,7 +7,8 @@ import numpy as np
 
 HISTORY_COLUMNS = {
     "patients": [
-        *("patient_id", "birth_date", "sex", "race", "died_on", "first_seen_on", "last_seen_on")
+        *("patient_id", "birth_date", "sex", "race", "died_on", "first_seen_on", "last_seen_on"),
+        "cause_of_death",
     ],
     "diagnoses": ["patient_id", "code", "diagnosed_on", "primary"],
     "prescriptions": ["patient_id", "drug", "started_on", "days_supply"],
@@ -56,9 +57,10 @@ def simulate_history(rng: np.random.Generator, person: Person, ecg_day: date, en
         drugs.append(("carbidopa-levodopa", after(onset + 0.1), 90))
     race = rng.choice(list(RACES), p=list(RACES.values()))
     died_on = death if death <= end else None
+    cause = died_on and ("I50.9" if rng.random() < 0.4 else "J18.9")
     who = person.patient_id
     return {
-        "patients": [(who, person.born, person.sex, race, died_on, first_seen, last_seen)],
+        "patients": [(who, person.born, person.sex, race, died_on, first_seen, last_seen, cause)],
         "diagnoses": [(who, *row) for row in diagnoses if row[1] <= last_seen],
         "prescriptions": [(who, *row) for row in drugs if row[1] <= last_seen],
         "echos": [(who, *row) for row in echos if row[1] <= last_seen],

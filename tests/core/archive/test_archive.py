@@ -139,7 +139,8 @@ def test_erasure_removes_one_patient_for_good(tmp_path, hospital):
     others = {
         t: [row for row in rows if KEY.patient(patient) not in row] for t, rows in before.items()
     }
-    assert all(len(others[table]) < len(before[table]) for table in SCHEMAS)
+    filled = SCHEMAS.keys() - {"statements"}  # Simulated carts write none.
+    assert all(len(others[table]) < len(before[table]) for table in filled)
     assert (contents(tmp_path), leftover.exists()) == (others, False)
     assert "1  ECGs left out, patient erased" in add(tmp_path, *inputs_of(hospital))
     assert contents(tmp_path) == others

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,9 +14,10 @@ from ecgscreen.archive.key import SiteKey
 from ecgscreen.archive.patients import facts_by_patient, patients_in, survivors
 from ecgscreen.archive.store import Archive
 from ecgscreen.errors import SetupError
+from ecgscreen.events.base import ModelName
+from ecgscreen.events.outputs import Reject
 from ecgscreen.records.site import Site
 from ecgscreen.rules.policy import Policy
-from ecgscreen_serving.card import Screened
 from ecgscreen_serving.inputs import refuse_bad_rows
 from ecgscreen_training.cohort import follow_up
 from ecgscreen_training.cohort.candidates import Candidate, candidates_of
@@ -32,9 +34,16 @@ RECENT_DAYS = 90
 Select = Callable[[Selection, Splitter], list[dict[str, Any]]]
 
 
+class Origin(NamedTuple):
+    model: ModelName
+    labels: Labels
+    archive: str | None
+    bad_rows_skipped: int
+
+
 @dataclass(frozen=True)
 class Study:
-    archive: Archive
+    archive_url: str
     key: SiteKey
     site: Site
     policy: Policy
@@ -44,9 +53,18 @@ class Study:
     home_sites: Sequence[str] = ()
     skip_bad_rows: bool = False
 
+    @cached_property
+    def archive(self) -> Archive:
+        return Archive(self.archive_url, self.key)
+
+    def refuse_bad_rows(self, rejects: Sequence[Reject]) -> None:
+        """A lost diagnosis would turn a case into a control."""
+        if not self.skip_bad_rows:
+            refuse_bad_rows(rejects, "Mend them, or go on without them by --skip-bad-rows.")
+
 
 def build_cohort(
-    study: Study, model: Screened, labels: Labels, select: Select
+    study: Study, model: ModelName, labels: Labels, select: Select
 ) -> tuple[Cohort, Selection]:
     survivor = survivors(study.archive)
     charts = {patient: Chart() for patient in patients_in(study.archive, "ecgs", survivor)}
@@ -58,15 +76,20 @@ def build_cohort(
     for kind, files in study.tables.items():
         needs = ["primary"] if (labels, kind) == ("codes", "diagnoses") else []
         reader.read(kind, files, study.site, needs)
-    if not study.skip_bad_rows:
-        # A lost diagnosis would turn a case into a control.
-        refuse_bad_rows(reader.rejects, "Mend them, or go on without them by --skip-bad-rows.")
+    study.refuse_bad_rows(reader.rejects)
     patients = facts_by_patient(study.archive, charts, survivor)
     everyone = [
         candidate
         for patient, facts in tqdm(patients, "Reading", len(charts), unit="patient", delay=2)
         for candidate in candidates_of(patient, facts, charts[patient], model, study.policy, tagger)
     ]
+    origin = Origin(model, labels, study.archive.url, len(reader.rejects))
+    return cohort_of(everyone, study, origin, select)
+
+
+def cohort_of(
+    everyone: list[Candidate], study: Study, origin: Origin, select: Select
+) -> tuple[Cohort, Selection]:
     splitter = Splitter(study.shares, study.seed, home_sites(everyone, study.home_sites))
     selection = Selection(everyone)
     particulars = select(selection, splitter)
@@ -75,19 +98,17 @@ def build_cohort(
     ]
     eligible = [each for each in everyone if each.eligible and each.site in splitter.home_sites]
     manifest = Manifest(
-        model=model,
-        labels=labels,
-        archive=study.archive.url,
+        **origin._asdict(),
         key_fingerprint=study.key.fingerprint,
         simulated=any(each.simulated for each in selection.kept),
         seed=study.seed,
         shares=study.shares,
         home_sites=tuple(sorted(splitter.home_sites)),
         eligible_per_day=_per_day(eligible),
-        bad_rows_skipped=len(reader.rejects),
         policy=study.policy,
     )
-    frame = pd.DataFrame(rows).drop(columns=_unknowable(study, charts.values()), errors="ignore")
+    unknowable = _unknowable(study, [each.chart for each in everyone])
+    frame = pd.DataFrame(rows).drop(columns=unknowable, errors="ignore")
     return Cohort(manifest, frame, _sample(eligible, splitter)), selection
 
 

@@ -57,7 +57,6 @@ def candidates_of(
     _complete(chart, facts, tagger)
     timeline = Timeline.of(facts)
     results, rule = Results(timeline.results), policy.eligibility(model)
-    assert rule is not None
     pairs = {pair.ecg_id: pair for pair in pairs_of(timeline, policy)} if timeline.results else {}
     versions: dict[str, list[ArchivedEcg]] = {}
     for fact in facts:
@@ -82,7 +81,8 @@ def candidates_of(
             care_setting=(setting or UNKNOWN).casefold(),
             simulated=any((each.cart or "").startswith(SIMULATED_CART) for each in sent),
             unusable=unusable,
-            eligible=not (
+            eligible=rule is not None
+            and not (
                 unusable or known or ineligible(when_taken, age, _NOTHING_KNOWN, rule, policy)
             ),
             pair=pairs.get(ecg.ecg_id),

@@ -10,6 +10,7 @@ from ecgscreen.ecg import Sex
 from ecgscreen.events.facts import PatientUpdate
 
 History = Literal["yes", "undated", "no"]
+Cause = Literal["cardiovascular", "other"]
 COURSE = timedelta(days=60)
 LONGEST_BREAK = timedelta(days=30)
 
@@ -26,6 +27,7 @@ class Chart:
     sex: Sex | None = None
     race: str | None = None
     died_on: date | None = None
+    cause_of_death: Cause | None = None
     deceased: bool = False
     first_seen: date = date.max
     last_seen: date = date.min

@@ -1,9 +1,12 @@
 """The diagnoses and drugs that cohorts look for."""
 
+import re
 from functools import lru_cache
 
+from ecgscreen.records.row import simplified
 from ecgscreen.rules.policy import Policy
 from ecgscreen.rules.terms import has_condition, has_drug
+from ecgscreen_training.cohort.chart import Cause
 
 
 def _codes(text: str) -> tuple[str, ...]:
@@ -32,7 +35,38 @@ PARKINSONISM = (
 )
 # They prove no Parkinson's, but in a proven case they date its start.
 DOPAMINE_AGONISTS = _codes("pramipexole ropinirole rotigotine 746741 72302 616739 N04BC")
+# With coronary disease and heart failure, what Hirota et al. call structural.
+VALVES_AND_MUSCLE = _codes(
+    "I05 I06 I07 I08 I34 I35 I36 I37 394 395 396 397 424.0 424.1 424.2 424.3 "
+    "I42.0 I42.1 I42.2 425.1 425.4"
+)
 DISTINCT_TEXTS = 2**17
+
+_ICD = re.compile(r"([A-Z]\d\d)\.?[\dA-Z]{0,4}|(\d{3})\.?\d{0,2}")
+_CAUSES: dict[str, Cause] = {
+    **dict.fromkeys(("cardiovascular", "cardiac", "cv"), "cardiovascular"),
+    **dict.fromkeys(("other", "noncardiovascular", "noncardiac", "noncv"), "other"),
+}
+
+
+def _category(text: str) -> str | None:
+    """The first three characters of the ICD code that a text starts with."""
+    code = _ICD.fullmatch(text.upper().partition(" ")[0])
+    return (code[1] or code[2]) if code else None
+
+
+def cause_of_death(text: str | None) -> Cause | None:
+    """From an ICD code or a word. Free text is never guessed at."""
+    category = _category(text or "")
+    if category is None or category in ("R99", "799"):  # These say that the cause is unknown.
+        return _CAUSES.get(simplified(text or ""))
+    return "cardiovascular" if category[0] == "I" or "390" <= category <= "459" else "other"
+
+
+def _is_cancer(text: str) -> bool:
+    """Apart from the common ones of the skin."""
+    category = _category(text) or ""
+    return (category[:1] == "C" or "140" <= category <= "208") and category not in ("C44", "173")
 
 
 class Tagger:
@@ -44,6 +78,7 @@ class Tagger:
             "pd": policy.pd.conditions,
             "parkinsonism": (*PARKINSONISM, *policy.pd.conditions),
             "pd code": PD,
+            "valve or muscle disease": VALVES_AND_MUSCLE,
         }
         self._drugs = {
             "ht drug": policy.ht.drugs,
@@ -58,6 +93,8 @@ class Tagger:
         tags = {tag for tag, terms in self._conditions.items() if has_condition(code, terms)}
         if has_condition(code, UNSPECIFIED_PARKINSONISM):
             tags.discard("pd code")
+        if _is_cancer(text):
+            tags.add("cancer")
         return frozenset(tags)
 
     def _drug(self, text: str) -> frozenset[str]:

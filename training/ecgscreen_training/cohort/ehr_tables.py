@@ -20,7 +20,7 @@ from ecgscreen.records.patients import PATIENTS
 from ecgscreen.records.row import Row, simplified
 from ecgscreen.records.site import Site
 from ecgscreen_training.cohort.chart import Chart, Review
-from ecgscreen_training.cohort.codes import Tagger
+from ecgscreen_training.cohort.codes import Tagger, cause_of_death
 
 USUAL_SUPPLY_DAYS = 30
 LONGEST_SUPPLY_DAYS = 36_500
@@ -42,7 +42,9 @@ def _layout(required: tuple[str, ...], optional: tuple[str, ...] = ()) -> Layout
 
 
 LAYOUTS = {
-    "patients": _layout((), (*_OF_THE_SERVICE, "race", "died_on", "first_seen_on", "last_seen_on")),
+    "patients": _layout(
+        (), (*_OF_THE_SERVICE, "race", "died_on", "cause_of_death", "first_seen_on", "last_seen_on")
+    ),
     "diagnoses": _layout(("code", "diagnosed_on"), ("primary",)),
     "prescriptions": _layout(("drug", "started_on"), ("ended_on", "days_supply")),
     "echos": _layout(("ejection_fraction", "measured_on")),
@@ -90,6 +92,7 @@ class ChartReader:
         died_on, *seen = map(row.day, ("died_on", "first_seen_on", "last_seen_on"))
         race = (row.text("race") or "").casefold() or None
         found = {"sex": fields.sex(row.text("sex")), "race": race, "died_on": died_on}
+        found["cause_of_death"] = cause_of_death(row.text("cause_of_death"))
         for name, value in found.items():
             if value and getattr(chart, name) not in (None, value):
                 raise InputError(Reason.AMBIGUOUS, f"An earlier row gives another {name}.")

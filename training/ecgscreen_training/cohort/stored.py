@@ -10,10 +10,10 @@ import pyarrow as pa
 
 from ecgscreen.archive.store import Archive
 from ecgscreen.errors import SetupError, parse_stored
-from ecgscreen.events.base import Frozen, derive_id
+from ecgscreen.events.base import Frozen, ModelName, derive_id
 from ecgscreen.files import write_whole
 from ecgscreen.rules.policy import Policy
-from ecgscreen_serving.card import Screened
+from ecgscreen.signal.measure import PARAMETERS
 from ecgscreen_training.cohort.splits import SPLITS, TRAINING, VALIDATION
 
 MANIFEST_FILE = "cohort.json"
@@ -22,16 +22,17 @@ ELIGIBLE_FILE = "eligible.parquet"
 FEWEST_PATIENTS = {TRAINING: 10, VALIDATION: 5}
 """Of each class."""
 
-Labels = Literal["tsh", "codes", "table"]
+Labels = Literal["tsh", "codes", "table", "death"]
 
 log = logging.getLogger(__name__)
 
 
 class Manifest(Frozen):
     format_version: Literal[1] = 1
-    model: Screened
+    model: ModelName
     labels: Labels
-    archive: str
+    archive: str | None
+    """None for a table of measurements."""
     key_fingerprint: str
     simulated: bool
     seed: int
@@ -94,26 +95,49 @@ def check_splits_apart(rows: pd.DataFrame) -> None:
         raise SetupError(f"The splits overlap: {overlapping} patients are in more than one.")
 
 
-def open_cohort(folder: Path, archive_url: str | None = None) -> tuple[Cohort, Archive]:
-    """Without the patients who have been erased since it was built."""
-    if not (folder / MANIFEST_FILE).is_file():
+def read_manifest(folder: Path) -> Manifest:
+    if not (file := folder / MANIFEST_FILE).is_file():
         raise SetupError(f"{folder} holds no cohort. Build one with `ecgscreen cohort`.")
-    file = folder / MANIFEST_FILE
-    manifest = parse_stored(Manifest, file.read_bytes(), str(file))
-    archive = Archive(archive_url or manifest.archive)
+    return parse_stored(Manifest, file.read_bytes(), str(file))
+
+
+def open_cohort(folder: Path, archive_url: str | None = None) -> tuple[Cohort, Archive]:
+    """A network's cohort, and the archive that has its waveforms."""
+    manifest = read_manifest(folder)
+    if manifest.model == "mortality":
+        raise SetupError(
+            f"{folder} is a mortality cohort, which `train` and `evaluate` alone take."
+        )
+    archive = _archive_of(manifest, folder, archive_url)
+    return _opened(manifest, folder, archive.erased()), archive
+
+
+def open_mortality_cohort(folder: Path, archive_url: str | None = None) -> Cohort:
+    """Its rows hold the parameters, so the archive is asked only who has been erased."""
+    manifest = read_manifest(folder)
+    erased = _archive_of(manifest, folder, archive_url).erased() if manifest.archive else set()
+    return _opened(manifest, folder, erased, "cardiovascular_death", *PARAMETERS)
+
+
+def _archive_of(manifest: Manifest, folder: Path, url: str | None) -> Archive:
+    archive = Archive(url or manifest.archive or "")
     if archive.key_fingerprint != manifest.key_fingerprint:
         raise SetupError(f"The cohort {folder} was not built from the archive in {archive.url}.")
-    rows, eligible = _read(folder / ROWS_FILE, "label"), _read(folder / ELIGIBLE_FILE)
+    return archive
+
+
+def _opened(manifest: Manifest, folder: Path, erased: set[str], *columns: str) -> Cohort:
+    """Without the patients who have been erased since it was built."""
+    rows, eligible = _read(folder / ROWS_FILE, "label", *columns), _read(folder / ELIGIBLE_FILE)
     if not rows.label.isin([0, 1]).all() or not rows.split.isin(SPLITS).all():
         raise SetupError(f"In {ROWS_FILE}, label must be 0 or 1, and split one of {SPLITS}.")
     check_splits_apart(rows)
     if rows.ecg_id.duplicated().any():
         raise SetupError(f"{ROWS_FILE} lists an ECG twice.")
-    erased = archive.erased()
     if gone := len(erased.intersection(rows.patient)):
         log.warning("%s erased patients are left out. Build the cohort again to drop them.", gone)
     rows, eligible = (each[~each.patient.isin(erased)] for each in (rows, eligible))
-    return Cohort(manifest, rows.astype({"label": bool}), eligible), archive
+    return Cohort(manifest, rows.astype({"label": bool}), eligible)
 
 
 def _read(file: Path, *more_columns: str) -> pd.DataFrame:
@@ -122,5 +146,5 @@ def _read(file: Path, *more_columns: str) -> pd.DataFrame:
     except pa.ArrowException as error:
         raise SetupError(f"{file} is damaged: {error}") from None
     if missing := {"patient", "ecg_id", "split", *more_columns} - set(frame):
-        raise SetupError(f"{file} has no column {', '.join(sorted(missing))}.")
+        raise SetupError(f"{file} has no column {', '.join(sorted(missing)[:5])}.")
     return frame

@@ -12,8 +12,21 @@ from ecgscreen_training.cohort.selection import Selection
 from ecgscreen_training.cohort.splits import EXTERNAL, SPLITS
 from ecgscreen_training.cohort.stored import Cohort
 
-MEANS = {"age": "age, years", "hours_apart": "hours from ECG to TSH"}
-CATEGORIES = ("sex", "race", "care_setting", "history", "thyroid", "severe", "horizon_years")
+MEANS = {
+    "age": "age, years",
+    "hours_apart": "hours from ECG to TSH",
+    "followed_days": "days followed",
+}
+CATEGORIES = (
+    "sex",
+    "race",
+    "care_setting",
+    "history",
+    "thyroid",
+    "severe",
+    "horizon_years",
+    "cause_of_death",
+)
 
 
 def named_sets(rows: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:

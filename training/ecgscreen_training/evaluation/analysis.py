@@ -18,6 +18,8 @@ from ecgscreen_training.evaluation.delong import paired_difference as paired
 from ecgscreen_training.evaluation.survival import outcomes
 
 CURVE_POINTS = 400
+BASELINE = "baseline: "
+"""What the column of a baseline's scores starts with."""
 
 Metrics = dict[str, Any]
 
@@ -63,11 +65,20 @@ def _analyse_set(rows: pd.DataFrame, threshold: float, points: Sequence[Operatin
         "outcomes": outcomes(rows, threshold),
         "curves": {"roc": _roc(labels, scores), "precision_recall": _precision(labels, scores)},
     }
+    figures["baselines"] = {
+        name.removeprefix(BASELINE): _beside(labels, scores, rows[name].to_numpy(float))
+        for name in rows
+        if name.startswith(BASELINE)
+    }
     if "other_score" in rows:
         other = rows.other_score.to_numpy(float)
-        figures["comparison"] = auc_with_interval(labels, other) | paired(labels, scores, other)
+        figures["comparison"] = _beside(labels, scores, other)
         figures["curves"]["other_roc"] = _roc(labels, other)
     return figures
+
+
+def _beside(labels: Labels, scores: Scores, other: Scores) -> Metrics:
+    return auc_with_interval(labels, other) | paired(labels, scores, other)
 
 
 def _columns(rows: pd.DataFrame) -> tuple[Labels, Scores]:

@@ -1,17 +1,20 @@
 """Evaluates a bundle on a cohort."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import pandas as pd
 
 from ecgscreen.archive.store import Archive
 from ecgscreen.errors import SetupError
 from ecgscreen_serving.bundle import Bundle, bundle_named, live_beside
+from ecgscreen_serving.card import Card
 from ecgscreen_serving.evidence import AMONG_TESTED
+from ecgscreen_training.baselines.compare import Baselines, fit_baselines
 from ecgscreen_training.cohort.seen import Seen, marks
 from ecgscreen_training.cohort.splits import TEST, VALIDATION
 from ecgscreen_training.cohort.stored import Cohort
-from ecgscreen_training.evaluation.analysis import Metrics, analyse, judged_rows
+from ecgscreen_training.evaluation.analysis import BASELINE, Metrics, analyse, judged_rows
 from ecgscreen_training.evaluation.archived_scores import served_scores
 from ecgscreen_training.evaluation.papers import PAPERS
 from ecgscreen_training.evaluation.suitability import check_kind, check_unseen
@@ -22,6 +25,7 @@ PPV_POPULATIONS = {
     "tsh": AMONG_TESTED,
     "codes": "among tested patients (cases and their matched controls)",
     "table": "among tested patients (those in the table of labels)",
+    "death": "among the cohort's patients",
 }
 
 
@@ -38,7 +42,12 @@ def choose_model(bundles: Sequence[Bundle], cohort: Cohort, name: str | None) ->
 
 
 def evaluate_bundle(
-    bundle: Bundle, bundles: Sequence[Bundle], against: str | None, cohort: Cohort, archive: Archive
+    bundle: Bundle,
+    bundles: Sequence[Bundle],
+    against: str | None,
+    cohort: Cohort,
+    archive: Archive,
+    with_baselines: bool,
 ) -> Metrics:
     """Unless `against` names another, it is compared with the live model."""
     card, manifest, rows = bundle.card, cohort.manifest, judged_rows(cohort.rows)
@@ -68,19 +77,36 @@ def evaluate_bundle(
         notes.append("It was tuned on these patients, which flatters it. Use a test set.")
     if manifest.labels == "table":
         notes.append("The labels are from a table that the site gave.")
-    return analyse(rows.assign(score=rows.ecg_id.map(scores)), card.threshold, points) | {
+    rows, baselines = rows.assign(score=rows.ecg_id.map(scores)), Baselines()
+    if with_baselines:
+        baselines = fit_baselines(cohort, archive, rows, partial(served_scores, bundle, archive))
+    rows = rows.assign(**{BASELINE + name: its.scores for name, its in baselines.fitted.items()})
+    metrics = analyse(rows, card.threshold, points)
+    return (
+        metrics
+        | about(card, other if "other_score" in rows else None, cohort)
+        | {
+            "held_out": held_out,
+            "baseline_importances": {
+                name: its.importances for name, its in baselines.fitted.items()
+            },
+            "eligible_flagged": flagged,
+            "alerts_per_day": None if flagged is None or per_day is None else flagged * per_day,
+            "paper": None if manifest.labels == "table" else PAPERS[card.model],
+            "notes": notes + baselines.notes,
+        }
+    )
+
+
+def about(card: Card, other: Bundle | None, cohort: Cohort) -> Metrics:
+    return {
         "model": card.model,
         "model_name": card.name,
-        "other_model_name": other.card.name if other and "other_score" in rows else None,
+        "other_model_name": other and other.card.name,
         "threshold_rule": card.threshold_rule or "its card's",
-        "simulated": manifest.simulated,
+        "simulated": cohort.manifest.simulated,
         "demo": card.demo,
-        "held_out": held_out,
-        "ppv_population": PPV_POPULATIONS[manifest.labels],
-        "eligible_flagged": flagged,
-        "alerts_per_day": None if flagged is None or per_day is None else flagged * per_day,
-        "paper": None if manifest.labels == "table" else PAPERS[card.model],
-        "notes": notes,
+        "ppv_population": PPV_POPULATIONS[cohort.manifest.labels],
     }
 
 

@@ -2,6 +2,7 @@
 
 import json
 import logging
+from collections.abc import Iterator
 from pathlib import Path
 
 from ecgscreen.files import write_whole
@@ -14,6 +15,12 @@ METRICS_FILE = "metrics.json"
 PAGE_FILE = "report.html"
 
 log = logging.getLogger(__name__)
+
+
+def baseline_lines(metrics: Metrics) -> Iterator[str]:
+    for name, its in metrics["baselines"].items():
+        p = "" if its["p_value"] is None else f", p = {its['p_value']:.2g}"
+        yield f"Baseline of {name}: AUC {its['auc']:.3f}; the network {its['difference']:+.3f}{p}"
 
 
 def write_evaluation(metrics: Metrics, out: Path, bundle: Bundle | None = None) -> Evidence:

@@ -36,4 +36,19 @@ PAPERS: dict[str, dict[str, Any]] = {
         },
         "hazard_ratios": {},
     },
+    "mortality": {
+        "source": "Hirota et al. 2021",
+        "rule": None,
+        "sets": [
+            {
+                "name": f"{name} death, ten folds",
+                "auc": auc,
+                "sensitivity": None,
+                "specificity": None,
+            }
+            for name, auc in (("all-cause", 0.927), ("cardiovascular", 0.897))
+        ],
+        "auc_by_group": {},
+        "hazard_ratios": {},
+    },
 }

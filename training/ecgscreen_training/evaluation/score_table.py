@@ -21,12 +21,6 @@ from ecgscreen_training.evaluation.papers import PAPERS
 from ecgscreen_training.evaluation.thresholds import DEFAULT_RULE, Rule, operating_points
 
 
-def _signed(row: Row, name: str) -> float:
-    text = row.required(name)
-    size = row.number(name, text.removeprefix("-"))
-    return -size if text.startswith("-") else size
-
-
 def _optional(read: Callable[[Row, str], object]) -> Callable[[Row, str], object]:
     return lambda row, name: read(row, name) if row.text(name) else None
 
@@ -37,14 +31,14 @@ def _category(row: Row, name: str) -> str:
 
 _NUMBERS = ("age", "hours_apart", "horizon_years", "death_days", "heart_failure_days")
 _OPTIONAL: dict[str, Callable[[Row, str], object]] = {
-    "other_score": _signed,
+    "other_score": Row.signed_number,
     "split": lambda row, _: read_split(row),
     "patient_id": lambda row, name: row.site.key_of(row.identifier(name), row.text("site")),
     "sex": lambda row, name: fields.sex(row.text(name)),
     **dict.fromkeys(("race", "care_setting", "history", "site", "thyroid"), _optional(_category)),
     **dict.fromkeys(("severe", "death", "heart_failure"), _optional(Row.flag)),
     **dict.fromkeys(_NUMBERS, Row.optional_number),
-    "hours_apart": _optional(_signed),
+    "hours_apart": _optional(Row.signed_number),
 }
 
 
@@ -52,7 +46,7 @@ def _scored(row: Row) -> dict[str, Any]:
     cells = {name: _OPTIONAL[name](row, name) for name in row.cells if name in _OPTIONAL}
     if (kind := simplified(row.required("label"))) in ("overt", "subclinical"):
         cells.setdefault("thyroid", kind)
-    return cells | {"label": read_class(row), "score": _signed(row, "score")}
+    return cells | {"label": read_class(row), "score": row.signed_number("score")}
 
 
 SCORES = Layout(

@@ -1,0 +1,1 @@
+"""The simpler models that the papers compare their networks with."""
