@@ -42,7 +42,7 @@ def _activity(leads: Trace) -> Trace | None:
         return None
     clarity = np.minimum(peak[alive] / np.maximum(background[alive], 1e-6), 8) ** 2
     votes = np.minimum(steepness[alive] / peak[alive, None], 1.5)
-    return np.asarray(clarity @ votes / clarity.sum())
+    return np.asarray(np.einsum("l,lt->t", clarity, votes) / clarity.sum())
 
 
 def find_beats(leads: Trace) -> Indices:

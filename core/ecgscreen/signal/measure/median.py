@@ -81,11 +81,12 @@ def _dominant(leads: Trace, times: Indices) -> tuple[Indices, Flags]:
     sizes = np.sqrt((wide**2).mean(-1, keepdims=True))
     usual = middle(sizes, 0) + 0.2 * middle(sizes, 0).mean() + 1e-9
     wide = (wide / usual / np.maximum(sizes / usual / 2, 1)).astype(np.float32)
-    shifted = sliding_window_view(wide, 2 * HALF_QRS, -1).transpose(0, 2, 1, 3)
-    shifted = shifted.reshape(len(times), 2 * MAX_SHIFT + 1, -1)
-    norms = np.sqrt(np.einsum("bsv,bsv->bs", shifted, shifted)) + 1e-9
+    shifted = sliding_window_view(wide, 2 * HALF_QRS, -1).copy()
+    norms = np.sqrt(np.einsum("blst,blst->bs", shifted, shifted)) + 1e-9
     size = norms[:, MAX_SHIFT]
-    likeness = shifted @ shifted[:, MAX_SHIFT].T / norms[..., None] / size
+    # Lead by lead, as BLAS gives a larger product to threads that stall on a busy machine.
+    products = (shifted @ shifted[:, :, MAX_SHIFT].transpose(1, 2, 0).copy()).sum(1)
+    likeness = products / norms[..., None] / size
     best = likeness.max(1)
     alike = (best > SAME_SHAPE) & (np.abs(np.log(size / size[:, None])) < np.log(SAME_SIZE))
     alike |= np.eye(len(times), dtype=bool)
