@@ -12,7 +12,8 @@ from ecgscreen_cli.extras import need
 @click.argument("file", type=click.Path(path_type=Path))
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object, with all parameters.")
 @click.option(
-    "--plot",
+    "--plot-beat",
+    "plot",
     type=click.Path(dir_okay=False, path_type=Path),
     help="Draw the median beat and its waves in this PNG file.",
 )
@@ -24,7 +25,7 @@ def inspect(file: Path, as_json: bool, plot: Path | None) -> None:
     if plot:
         need("evaluate")
         if plot.suffix.lower() != ".png":
-            raise click.UsageError("--plot must name a .png file.")
+            raise click.UsageError("--plot-beat must name a .png file.")
     ecg = read(file)
     measured = measure(ecg)
     fields = overview(file, ecg, measured)

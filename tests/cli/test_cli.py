@@ -47,7 +47,7 @@ def test_inspect_shows_our_measurements_beside_the_carts(tmp_path):
     assert abs(shown["measurements"]["pr_ms"] - files.HEART.pr_ms) < 10
     assert {k: v for k, v in shown["cart_measurements"].items() if v is not None} == {"pr_ms": 163}
     assert len(shown["parameters"]) == 438
-    text = cli("inspect", file, "--plot", tmp_path / "beat.png")
+    text = cli("inspect", file, "--plot-beat", tmp_path / "beat.png")
     assert re.search(r"^pr_ms +15\d +163$", text, re.M)
     assert re.search(r"^qt_ms +39\d +-$", text, re.M)
     assert (tmp_path / "beat.png").read_bytes().startswith(b"\x89PNG")

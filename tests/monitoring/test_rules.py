@@ -187,6 +187,15 @@ FAULTS = {
             changes("raised"): constant(None),
         },
     ),
+    "nor does a live mortality model": (
+        "",
+        WEEK,
+        {
+            name.replace("ht-1", "mortality-1"): series
+            for name, series in HEALTHY.items()
+            if NAME in name and "alert_changes" not in name
+        },
+    ),
     "few confirmed": ("FewConfirmed", 2 * WEEK, {changes("confirmed"): counter(0.02)}),
     "nobody orders a TSH": (
         "ManyUnanswered",

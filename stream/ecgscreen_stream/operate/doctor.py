@@ -95,7 +95,8 @@ class Doctor:
         cards = [bundle.card for bundle in bundles_to_run(self.models, self.demo)]
         if not (self.triton.tls or is_loopback(self.triton.address.rpartition(":")[0])):
             yield Finding.warning("Waveforms go to Triton in the clear.", "Give --triton-tls.")
-        live = [card for card in cards if card.status == "live" and not card.demo]
+        alerting = [card for card in cards if card.status == "live" and not card.is_mortality]
+        live = [card for card in alerting if not card.demo]
         if not live:
             yield Finding.warning(
                 "No real model is live, so no real alert is raised.",
@@ -113,7 +114,7 @@ class Doctor:
                 yield Finding.ok(f"Triton scores with {card.name} ({card.status}).")
             except TritonUnavailableError as error:
                 yield Finding(
-                    "FAULT" if card.status == "live" else "warning",
+                    "FAULT" if card in alerting else "warning",
                     f"Triton cannot score with {error}.",
                     "Check --triton and its TLS, or run `ecgscreen models triton` and restart it.",
                 )

@@ -98,7 +98,7 @@ def test_passes_97_percent_of_real_ecgs_and_stops_most_with_swapped_arms(shared)
             verdicts[reason := verdict(ecg)[0]] += 1
             if reason == "ok":
                 swapped[verdict(with_arms_swapped(ecg))[0]] += 1
-        # Five of the MIMIC ECGs were taken with the arms swapped.
+        # Five of the MIMIC ECGs look truly swapped, by a model's reading.
         assert verdicts["swapped_electrodes"] <= (5 if "mimic" in cohort else 0)
         assert verdicts["ok"] + verdicts["swapped_electrodes"] >= 0.97 * verdicts.total() > 100
         assert swapped["swapped_electrodes"] >= 0.7 * swapped.total(), swapped

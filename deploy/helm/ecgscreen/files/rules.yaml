@@ -220,7 +220,7 @@ groups:
         expr: |
           (
             ecgscreen:over_point:expected7d{point="threshold"} >= 20
-            and on (namespace, name) ecgscreen_model{status="live"}
+            and on (namespace, name) ecgscreen_model{status="live", name!~"mortality-.*"}
           ) unless on (namespace, name) (
             ecgscreen:alert_changes:increase7d{to="raised"}
             / on (namespace, name) ecgscreen:over_point:expected7d{point="threshold"} > 0.25 < 2
