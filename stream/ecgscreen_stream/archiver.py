@@ -92,7 +92,7 @@ class _Archiver:
             for partition, held in extents.items():
                 unread[topic, partition] = await self._unread(topic, partition, held)
         total = sum(map(len, unread.values()))
-        with tqdm(desc="Archiving", total=total, unit="record", mininterval=1) as progress:
+        with tqdm(desc="Archiving", total=total, unit="record", delay=2) as progress:
             for (topic, partition), offsets in unread.items():
                 while offsets and not self.stop.is_set():
                     records = await self._read(topic, partition, offsets.start)

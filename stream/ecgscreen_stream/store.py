@@ -43,7 +43,10 @@ return found
 _SAVE = (
     _COMPARE
     + """
-redis.call('HSET', KEYS[1], 'offset', ARGV[2], 'head', ARGV[3])
+-- Two commands, so that every save is a transaction in the append-only file. Redis 7.0 can drop
+-- those as it loads, and a lone command would then move the offset past the lost patients.
+redis.call('HSET', KEYS[1], 'offset', ARGV[2])
+redis.call('HSET', KEYS[1], 'head', ARGV[3])
 for i = 4, #ARGV, 5 do
   local name, state, facts, due, rest = unpack(ARGV, i, i + 4)
   if facts ~= '' then

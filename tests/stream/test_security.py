@@ -1,5 +1,6 @@
 """TLS and logins against real Kafka, Redis and Triton, and what logs and metrics give away."""
 
+import asyncio
 import base64
 import re
 from datetime import date
@@ -9,9 +10,13 @@ import trustme
 
 from ecgscreen.errors import SetupError
 from ecgscreen.formats.dicom_writer import to_dicom
+from ecgscreen.rules.policy import Policy
 from ecgscreen_stream import topics
-from ecgscreen_stream.servers import Cluster, Sasl
+from ecgscreen_stream.network import Tls
+from ecgscreen_stream.servers import Cluster, RedisServer, Sasl
 from ecgscreen_stream.stack.servers import Ports, Stack
+from ecgscreen_stream.state import PartitionHead, PatientState
+from ecgscreen_stream.store import store_reached
 from tests.support import files, messages
 from tests.support.ehr import Certificates, MllpReceiver, serving
 from tests.support.flow import a_tsh, ago, an_ecg_file, wait_for_states
@@ -244,3 +249,24 @@ def test_debug_logs_and_metrics_hold_no_patient_data_or_secret(secured, service,
     for private in (MRN[1:-1], FAMILY, GIVEN, BORN, "1947-08-23", *waveforms, *secrets):
         assert private.casefold() not in everything
     assert not re.search(r"(-?\d+\.?\d*,? +){12}", everything), "a row of samples"
+
+
+def test_a_restart_of_redis_keeps_a_partitions_offset_only_with_its_patients(secured):
+    """Without its default user, Redis 7.0 loads single commands and drops transactions."""
+    url = f"rediss://ecg@127.0.0.1:{secured.stack.ports.redis}"
+    server = RedisServer(url, PASSWORD, Tls(secured.ours.cert, ca=secured.ours.ca))
+    patients = {"42": PatientState(due=ago(0))}
+
+    def head_at(offset):
+        return PartitionHead(next_offset=offset, partitions=1, first_record="", policy=Policy())
+
+    async def run():
+        async with store_reached(server, "restart.") as store:
+            await store.save(0, 0, head_at(1), patients)
+            await store.save(0, 1, head_at(2), {})
+        secured.stack.redis.stop(abruptly=True)
+        secured.start()
+        async with store_reached(server, "restart.") as store:
+            return await store.patients(0, 2, ["42"], None)
+
+    assert asyncio.run(run()) in (None, patients)
