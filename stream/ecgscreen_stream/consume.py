@@ -121,13 +121,12 @@ class Agent:
     async def lag(self) -> dict[int, int]:
         """How many records are unfinished in each partition that this worker owns."""
         owned, places = self.owned, await self.broker.places(self.app.conf.id, self.topic)
-        return {
-            partition: len(
-                range(max(unread.start, self._next_offsets.get(partition, 0)), unread.stop)
-            )
-            for partition, unread in ((each, place.unread) for each, place in places.items())
-            if partition in owned
-        }
+        lags = {}
+        for partition, place in places.items():
+            if partition in owned:
+                finished = max(place.unread.start, self._next_offsets.get(partition, 0))
+                lags[partition] = max(0, place.unread.stop - finished)
+        return lags
 
     async def _consume(self, stream: Any) -> None:
         async for events in stream.noack_take(self._batch_size, within=BATCH_WAIT_S):

@@ -8,9 +8,15 @@ from ecgscreen.events.outputs import Reject
 from ecgscreen_stream.broker import Record
 
 
-def event_in(record: Record) -> LogEvent | Reject:
+def parse_event(value: bytes) -> LogEvent | None:
     try:
-        return LOG_EVENT.validate_json(record.value)
+        return LOG_EVENT.validate_json(value)
     except ValidationError:
-        detail = "The record is not an event that this release knows."
-        return Reject.of(record.source, InputError(Reason.MALFORMED, detail))
+        return None
+
+
+def event_in(record: Record) -> LogEvent | Reject:
+    if (event := parse_event(record.value)) is not None:
+        return event
+    detail = "The record is not an event that this release knows."
+    return Reject.of(record.source, InputError(Reason.MALFORMED, detail))

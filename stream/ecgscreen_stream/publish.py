@@ -1,7 +1,6 @@
 """Puts ECG files and tables on the input topics."""
 
-import asyncio
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -28,9 +27,9 @@ from ecgscreen_serving.inputs import read_tables
 from ecgscreen_stream import topics
 from ecgscreen_stream.broker import reached
 from ecgscreen_stream.servers import Cluster
+from ecgscreen_stream.unconfirmed import Unconfirmed
 
 MAX_UNCONFIRMED = 64
-CONFIRM_TIMEOUT_S = 60
 _NUMBERS = ("value", "reference_low", "reference_high")
 
 
@@ -101,16 +100,14 @@ async def publish(
     """How many records Kafka confirmed, by topic."""
     headers = {topics.RECORDINGS: [(name, value.encode()) for name, value in ecg_headers.items()]}
     counts: Counter[str] = Counter()
-    unconfirmed: deque[asyncio.Future[object]] = deque()
+    unconfirmed = Unconfirmed(MAX_UNCONFIRMED)
     async with reached(cluster, "It is safe to publish every record again.") as broker:
         for each in tqdm(outgoing, total=total, desc="Publishing", unit="record", mininterval=1):
             each = as_message(each)
             sent = broker.enqueue(
                 each.topic, each.value, key=each.key, headers=headers.get(each.topic)
             )
-            unconfirmed.append(await sent)
+            await unconfirmed.add(await sent)
             counts[each.topic] += 1
-            if len(unconfirmed) > MAX_UNCONFIRMED:
-                await asyncio.wait_for(unconfirmed.popleft(), CONFIRM_TIMEOUT_S)
-        await asyncio.wait_for(asyncio.gather(*unconfirmed), CONFIRM_TIMEOUT_S)
+        await unconfirmed.wait()
     return counts

@@ -1,28 +1,25 @@
 """Writes a backup to new topics, perhaps with more partitions or without some patients."""
 
-import asyncio
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Collection, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 
-from pydantic import ValidationError
 from tqdm import tqdm
 
 from ecgscreen.errors import SetupError, parse_stored
 from ecgscreen.events.facts import Fact, PatientUpdate
-from ecgscreen.events.log import LOG_EVENT, LogEvent
 from ecgscreen_stream import provision, topics
 from ecgscreen_stream.broker import Broker, reached
 from ecgscreen_stream.delivery.ledger import Entry
+from ecgscreen_stream.log_reader import parse_event
 from ecgscreen_stream.operate.backup import COPIED, Backup
 from ecgscreen_stream.operate.search import partition_of
 from ecgscreen_stream.servers import Cluster, RedisServer
 from ecgscreen_stream.store import store_reached
 from ecgscreen_stream.topics import DELIVERIES, EVENTS, PAIRS, RESTORING
+from ecgscreen_stream.unconfirmed import Unconfirmed
 
 MAX_UNCONFIRMED = 2000
-CONFIRM_TIMEOUT_S = 60
 
 # A topic, a value, its key, and the partitions that get it.
 Placed = tuple[str, bytes, bytes | None, Collection[int]]
@@ -34,12 +31,6 @@ class Changes:
     partitions: int | None = None
     replicas: int | None = None
     erased: Collection[str] = ()
-
-
-def _event(value: bytes) -> LogEvent | None:
-    with suppress(ValidationError):
-        return LOG_EVENT.validate_json(value)
-    return None
 
 
 async def restore(
@@ -74,7 +65,7 @@ def _with_merged_ids(backup: Backup, keys: Collection[str]) -> set[str]:
     seen, merges, ids = set(), [], set(keys)
     for partition in range(len(backup.sizes(EVENTS)) if keys else 0):
         values = tqdm(backup.values(EVENTS, partition), "Searching", delay=2, leave=False)
-        for fact in (each for each in map(_event, values) if isinstance(each, Fact)):
+        for fact in (each for each in map(parse_event, values) if isinstance(each, Fact)):
             seen |= ids & {fact.filed_under}
             if isinstance(fact, PatientUpdate) and fact.merged_into:
                 merges.append({fact.patient_key, fact.merged_into.patient_key})
@@ -121,7 +112,7 @@ def _placed(backup: Backup, partitions: int, erased: set[str]) -> Iterator[Place
     before = len(backup.sizes(EVENTS))
     for old in range(before):
         for value in backup.values(EVENTS, old):
-            if isinstance(event := _event(value), Fact):
+            if isinstance(event := parse_event(value), Fact):
                 key = event.filed_under
                 places = () if key in erased else (partition_of(key, partitions),)
                 yield EVENTS, value, key.encode(), places
@@ -131,16 +122,14 @@ def _placed(backup: Backup, partitions: int, erased: set[str]) -> Iterator[Place
 
 async def _fill(broker: Broker, backup: Backup, erased: set[str]) -> Counter[str]:
     counts: Counter[str] = Counter()
-    unconfirmed: deque[asyncio.Future[object]] = deque()
+    unconfirmed = Unconfirmed(MAX_UNCONFIRMED)
     records = _placed(backup, broker.partitions[EVENTS], erased)
     total = sum(sum(backup.sizes(topic)) for topic in COPIED)
     for topic, value, key, partitions in tqdm(records, "Restoring", total, unit="record", delay=2):
         counts["restored" if partitions else "erased"] += 1
         for partition in partitions:
-            unconfirmed.append(await broker.enqueue(topic, value, key=key, partition=partition))
-        while len(unconfirmed) > MAX_UNCONFIRMED:
-            await asyncio.wait_for(unconfirmed.popleft(), CONFIRM_TIMEOUT_S)
-    await asyncio.wait_for(asyncio.gather(*unconfirmed), CONFIRM_TIMEOUT_S)
+            await unconfirmed.add(await broker.enqueue(topic, value, key=key, partition=partition))
+    await unconfirmed.wait()
     return counts
 
 
