@@ -4,8 +4,6 @@ import os
 import uuid
 from pathlib import Path
 
-from bs4.dammit import UnicodeDammit
-
 from ecgscreen.errors import InputError, Reason
 
 MIB = 1024 * 1024
@@ -24,8 +22,13 @@ def load(source: PathOrBytes, limit: int) -> bytes:
     else:
         try:
             with Path(source).open("rb") as file:
-                check_size(os.fstat(file.fileno()).st_size, limit)
-                data = file.read(limit + 1)
+                size = os.fstat(file.fileno()).st_size
+                check_size(size, limit)
+                # A read reserves all the memory that it may need. Only a pipe, or a file that is
+                # growing, holds more than its size.
+                data = file.read(size + 1)
+                if len(data) > size:
+                    data += file.read(limit - size)
         except OSError as error:
             detail = f"The file cannot be read: {error.strerror}."
             raise InputError(Reason.UNREADABLE, detail) from None
@@ -34,6 +37,8 @@ def load(source: PathOrBytes, limit: int) -> bytes:
 
 
 def decoded(data: bytes) -> str:
+    from bs4.dammit import UnicodeDammit  # Slow to import, and no ECG needs it.
+
     return UnicodeDammit(data, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
 
 

@@ -1,26 +1,38 @@
 """DICOM waveforms."""
 
+from __future__ import annotations
+
 import io
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from typing import Any
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import pydicom
 from numpy.typing import NDArray
-from pydicom.dataelem import RawDataElement
 
 from ecgscreen.ecg import Ecg
 from ecgscreen.errors import InputError, Reason
 from ecgscreen.formats import fields, leads
 
+if TYPE_CHECKING:
+    import pydicom
+    from pydicom.dataelem import RawDataElement
+
 SAMPLE_TYPES = {"SB": "i1", "UB": "u1", "SS": "i2", "US": "u2", "SL": "i4", "UL": "u4"}
 
 _LEAD_CODE = re.compile(r"(?:5\.6\.3-9-|2:)(\d+)")  # SCPECG or MDC
-_DEFLATED = pydicom.uid.DeflatedExplicitVRLittleEndian.encode()
+_DEFLATED = b"1.2.840.10008.1.2.1.99"
 _UNDEFINED_LENGTH = 0xFFFFFFFF
+_MAX_REMEMBERED_BYTES = 32 * 1024
+
+
+class _Definition(NamedTuple):
+    lead: str
+    step_uv: float
+    baseline_uv: float
 
 
 def recognises(data: bytes) -> bool:
@@ -42,6 +54,9 @@ def has_whole_waveform(data: bytes) -> bool:
 
 @contextmanager
 def opened(data: bytes) -> Iterator[pydicom.Dataset]:
+    import pydicom  # Slow to import, and many sites have no DICOM.
+    from pydicom.dataelem import RawDataElement
+
     if _DEFLATED in data:
         # pydicom would inflate it without a limit.
         raise InputError(Reason.UNSUPPORTED, "Deflated DICOM is not supported.")
@@ -138,18 +153,44 @@ def _counts(group: pydicom.Dataset, big_endian: bool) -> NDArray[Any]:
 
 
 def _channels(group: pydicom.Dataset, big_endian: bool) -> list[leads.Channel]:
-    rows = zip(group.ChannelDefinitionSequence, _counts(group, big_endian), strict=True)
-    return [_channel(lead, each, row) for each, row in rows if (lead := _lead(each))]
+    counts = _counts(group, big_endian)
+    return [
+        leads.Channel(each.lead, row, each.step_uv, each.baseline_uv)
+        for each, row in zip(_definitions(group), counts, strict=True)
+        if each
+    ]
 
 
-def _channel(lead: str, definition: pydicom.Dataset, counts: NDArray[Any]) -> leads.Channel:
+def _definitions(group: pydicom.Dataset) -> tuple[_Definition | None, ...]:
+    """Parsing them is most of pydicom's time, and a cart writes the same ones in every file."""
+    from pydicom.dataelem import RawDataElement
+
+    raw = group.get_item("ChannelDefinitionSequence")
+    if not isinstance(raw, RawDataElement) or raw.length > _MAX_REMEMBERED_BYTES:
+        return tuple(map(_definition, group.ChannelDefinitionSequence))
+    names = group.original_character_set
+    encodings = (names,) if isinstance(names, str) else tuple(names)
+    return _remembered(raw._replace(value_tell=0), encodings)
+
+
+@lru_cache(maxsize=128)
+def _remembered(raw: RawDataElement, encodings: tuple[str, ...]) -> tuple[_Definition | None, ...]:
+    from pydicom.dataelem import convert_raw_data_element
+
+    return tuple(map(_definition, convert_raw_data_element(raw, encoding=list(encodings)).value))
+
+
+def _definition(definition: pydicom.Dataset) -> _Definition | None:
+    if not (lead := _lead(definition)):
+        return None
+
     def number(name: str, default: float | None = None) -> float:
         return fields.number(definition.get(name), f"{name} of lead {lead}", default)
 
     units = definition.get("ChannelSensitivityUnitsSequence")
     unit = leads.microvolts_per(units[0].get("CodeValue") if units else None, lead)
     step = number("ChannelSensitivity") * number("ChannelSensitivityCorrectionFactor", 1)
-    return leads.Channel(lead, counts, step * unit, number("ChannelBaseline", 0) * unit)
+    return _Definition(lead, step * unit, number("ChannelBaseline", 0) * unit)
 
 
 def _acquired_at(dataset: pydicom.Dataset) -> datetime | None:

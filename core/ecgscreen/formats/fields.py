@@ -36,9 +36,12 @@ def number(value: object, name: str, default: float | None = None) -> float:
 
 
 def moment(value: str | None, *layouts: str) -> datetime | None:
+    """Every layout ends in a number."""
+    if not value or not value[-1].isdigit():
+        return None  # Spares strptime, which is slow to fail, a value that is absent or masked.
     for layout in layouts:
         try:
-            return datetime.strptime(value or "", layout)
+            return datetime.strptime(value, layout)
         except ValueError:
             continue
     return None

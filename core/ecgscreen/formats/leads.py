@@ -17,6 +17,7 @@ MAX_SAMPLES_PER_LEAD = 1_000_000
 MIN_RATE_HZ, MAX_RATE_HZ = 100, 32_000
 MAX_STEP_UV = 1e7
 
+LIMB_LEADS = LEADS[:6]
 # DICOM and SCP-ECG share these.
 NUMBERS = dict(zip(LEADS, (1, 2, 61, 62, 63, 64, 3, 4, 5, 6, 7, 8), strict=True))
 BY_NUMBER = {number: lead for lead, number in NUMBERS.items()}
@@ -36,6 +37,12 @@ class Channel:
     counts: NDArray[Any]
     step_uv: float
     baseline_uv: float = 0.0
+
+    def microvolts(self) -> NDArray[np.float64]:
+        scaled = self.counts.astype(np.float64)
+        scaled *= self.step_uv
+        scaled += self.baseline_uv
+        return scaled
 
 
 def standard_name(label: str | None) -> str | None:
@@ -72,12 +79,14 @@ def assemble(channels: Iterable[Channel], rate_hz: float, format: str, **header:
             Reason.UNSUPPORTED,
             f"The sample rate of {rate_hz:g} Hz is outside {MIN_RATE_HZ} to {MAX_RATE_HZ} Hz.",
         )
-    signals = {lead: each.counts * each.step_uv + each.baseline_uv for lead, each in stored.items()}
-    _derive_limb_leads(signals)
-    if missing := [lead for lead in LEADS if lead not in signals]:
+    limbs = {lead: stored[lead].microvolts() for lead in LIMB_LEADS if lead in stored}
+    _derive_limb_leads(limbs)
+    if missing := [lead for lead in LEADS if lead not in limbs and lead not in stored]:
         detail = f"The recording is missing lead {', '.join(missing)}."
         raise InputError(Reason.MISSING_LEAD, detail, missing[0])
-    microvolts = np.array([signals[lead] for lead in LEADS], np.float32)
+    microvolts = np.empty((len(LEADS), len(limbs["I"])), np.float32)
+    for row, lead in enumerate(LEADS):
+        microvolts[row] = limbs.pop(lead) if lead in limbs else stored[lead].microvolts()
     steps = {lead: stored[lead].step_uv for lead in LEADS if lead in stored}
     return Ecg(microvolts, float(rate_hz), format, steps, **header)
 

@@ -1,6 +1,7 @@
 """Philips Sierra and PageWriter XML, versions 1.03 and 1.04."""
 
 import re
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -70,7 +71,7 @@ def _age_years(root: xml.Element) -> float | None:
 
 def _counts(
     strip: xml.Element, labels: list[str], channels: int, samples: int
-) -> dict[str, NDArray[np.int64]]:
+) -> dict[str, NDArray[Any]]:
     method = (strip.get("compression") or strip.get("compressmethod") or "").strip().casefold()
     if (strip.get("compressflag") or "").strip().casefold() in ("false", "0"):
         method = ""
@@ -91,7 +92,7 @@ def _counts(
 
 def _uncompressed(
     strip: xml.Element, named: int, channels: int, samples: int
-) -> list[NDArray[np.int64]]:
+) -> list[NDArray[Any]]:
     if (strip.get("dataencoding") or "").strip().casefold() == "plain":
         try:
             values = np.array((strip.text or "").replace(",", " ").split(), np.int64)

@@ -13,9 +13,10 @@ def read(root: xml.Element) -> Ecg:
     if rhythm is None:
         raise InputError(Reason.NO_WAVEFORM, "The Schiller file has no rhythm waveform.")
     day, clock = (xml.text(root, f"examdescript/startdatetime/{part}") for part in ("date", "time"))
+    step, unit = (xml.text(rhythm, f"resolution/yres/{name}") for name in ("unitperbit", "units"))
     return leads.assemble(
         [
-            _channel(lead, channel, rhythm)
+            _channel(lead, channel, step, unit)
             for channel in rhythm.iterfind("{*}channel")
             if (lead := leads.standard_name(xml.text(channel, "name")))
         ],
@@ -30,13 +31,12 @@ def read(root: xml.Element) -> Ecg:
     )
 
 
-def _channel(lead: str, channel: xml.Element, rhythm: xml.Element) -> leads.Channel:
+def _channel(lead: str, channel: xml.Element, step: str | None, unit: str | None) -> leads.Channel:
     if xml.text(channel, "datastype") not in (None, "COMMASEPARATE"):
         detail = "Schiller samples are supported only as numbers with commas between."
         raise InputError(Reason.UNSUPPORTED, detail, lead)
-    step = fields.number(xml.text(rhythm, "resolution/yres/unitperbit"), "unitperbit")
-    unit = leads.microvolts_per(xml.text(rhythm, "resolution/yres/units"), lead)
+    step_uv = fields.number(step, "unitperbit") * leads.microvolts_per(unit, lead)
     counts = xml.integers(
         xml.text(channel, "data"), f"Lead {lead}", xml.text(channel, "samplecount")
     )
-    return leads.Channel(lead, counts, step * unit)
+    return leads.Channel(lead, counts, step_uv)

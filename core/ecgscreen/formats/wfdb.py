@@ -2,14 +2,14 @@
 
 import re
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from ecgscreen.ecg import Ecg
 from ecgscreen.errors import InputError, Reason
 from ecgscreen.files import check_size
-from ecgscreen.formats import fields, leads
+from ecgscreen.formats import fields, leads, wfdb_plain
+from ecgscreen.formats.wfdb_plain import Record, Signal
 
 # After any comments: the record's name, its number of signals and its rate.
 _RECORD_LINE = re.compile(rb"(?:[ \t\r]*(?:#.*)?\n)*+[ \t]*[-\w./]+[ \t]+\d+[ \t]+\d")
@@ -44,42 +44,47 @@ def read(header: Path | None, data: bytes) -> Ecg:
         for name, _, value in (comment.partition(":") for comment in record.comments)
     }
     day = fields.moment(comments.get("ecg date"), "%d/%m/%Y")
-    missing = np.isnan(record.dac(return_res=32))
     return leads.assemble(
         [
-            _channel(lead, record, index, missing[:, index])
-            for index, name in enumerate(record.sig_name)
-            if (lead := leads.standard_name(name))
+            _channel(lead, each)
+            for each in record.signals
+            if (lead := leads.standard_name(each.name))
         ],
-        record.fs,
+        record.rate_hz,
         "wfdb",
         patient_id=next(filter(None, map(comments.get, _PATIENT_COMMENTS)), None),
-        acquired_at=record.base_datetime.replace(microsecond=0) if record.base_datetime else day,
-        date_only=record.base_datetime is None and day is not None,
+        acquired_at=record.start.replace(microsecond=0) if record.start else day,
+        date_only=record.start is None and day is not None,
         age_years=fields.age_years(comments.get("age"), "years"),
         sex=fields.sex(comments.get("sex")),
     )
 
 
-def _load(header: Path, data: bytes) -> Any:
-    import wfdb  # Slow to import: it brings pandas.
-
-    # Parsing a header is most of wfdb's time, so the sizes are checked without it.
+def _load(header: Path, data: bytes) -> Record:
     lines = [line.split() for line in data.decode("ascii", "replace").splitlines()]
     title, *names = (words[0] for words in lines if words and not words[0].startswith("#"))
     if "/" in title:
         raise InputError(Reason.UNSUPPORTED, "A WFDB record in several segments is not supported.")
     sizes = [_size(header.parent / name) for name in set(names)]
     check_size(sum(filter(None, sizes)), leads.MAX_FILE_BYTES)
+    return wfdb_plain.read(header.parent, data) or _load_any(header, all_present=None not in sizes)
+
+
+def _load_any(header: Path, all_present: bool) -> Record:
+    import wfdb  # Slow to import: it brings pandas.
+
     name = str(header.absolute().with_suffix(""))
     try:
         record = wfdb.rdrecord(name, physical=False)
     except Exception:  # noqa: BLE001 (wfdb raises many kinds, and bare Exception)
-        raise _why_unreadable(name, all_present=None not in sizes) from None
+        raise _why_unreadable(name, all_present) from None
     if record.d_signal is None or set(record.samps_per_frame) != {1}:
         detail = "A WFDB record must have samples, all at one rate."
         raise InputError(Reason.UNSUPPORTED, detail)
-    return record
+    missing = np.isnan(record.dac(return_res=32))
+    columns = (record.adc_gain, record.baseline, record.units, record.checksum)
+    signals = map(Signal, record.sig_name, record.d_signal.T, missing.T, *columns)
+    return Record(list(signals), record.fs, record.base_datetime, record.comments)
 
 
 def _why_unreadable(name: str, all_present: bool) -> InputError:
@@ -105,11 +110,13 @@ def _size(file: Path) -> int | None:
         return None
 
 
-def _channel(lead: str, record: Any, index: int, missing: Any) -> leads.Channel:
-    counts = record.d_signal[:, index]
+def _channel(lead: str, signal: Signal) -> leads.Channel:
     # Writers that compute no checksum put 0.
-    if (checksum := record.checksum[index]) and (int(counts.sum()) - checksum) % 2**16:
+    if signal.checksum and (int(signal.counts.sum(dtype=np.int16)) - signal.checksum) % 2**16:
         detail = f"Lead {lead} fails its checksum: the samples are damaged."
         raise InputError(Reason.BAD_CHECKSUM, detail, lead)
-    step = leads.microvolts_per(record.units[index] or "mV", lead) / record.adc_gain[index]
-    return leads.Channel(lead, np.where(missing, np.nan, counts - record.baseline[index]), step)
+    step = leads.microvolts_per(signal.unit or "mV", lead) / signal.gain
+    counts = signal.counts.astype(np.int64) - signal.baseline if signal.baseline else signal.counts
+    if np.count_nonzero(signal.missing):
+        counts = np.where(signal.missing, np.nan, counts)
+    return leads.Channel(lead, counts, step)

@@ -1,6 +1,7 @@
 """Philips' XLI compression: per channel, LZW over second differences."""
 
 import struct
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,11 +10,16 @@ from ecgscreen.errors import InputError, Reason
 
 _HEADER = struct.Struct("<ihh")  # payload bytes, unused, seed
 _END = 1023
-_CODE_SHIFTS = np.array([6, 4, 2, 0], np.int32)
-_LITERALS = [bytes([value]) for value in range(256)]
+_CODE_SHIFTS = np.array([[6], [4], [2], [0]], np.int32)
+# Bytes are held as Latin-1 text, which Python indexes and joins faster.
+_LITERALS = [chr(value) for value in range(256)]
+_GROWTH = _END - len(_LITERALS)
+_HIGHEST_CODES = np.arange(_GROWTH + 1) + len(_LITERALS) - 1
+"""By place: a code may name the entry that it is about to complete, and no later one."""
+_CODES_AT_ONCE = 8192
 
 
-def decode(data: bytes, channels: int, samples: int) -> list[NDArray[np.int64]]:
+def decode(data: bytes, channels: int, samples: int) -> list[NDArray[np.int16]]:
     """The first `channels` chunks. Files hold more chunks than they declare channels."""
     decoded = []
     start = 0
@@ -30,12 +36,12 @@ def decode(data: bytes, channels: int, samples: int) -> list[NDArray[np.int64]]:
     return decoded
 
 
-def restore_limb_leads(counts: dict[str, NDArray[np.int64]]) -> None:
+def restore_limb_leads(counts: dict[str, NDArray[Any]]) -> None:
     """XLI stores four limb leads as what is left after predicting them from I and II."""
     if "I" not in counts or "II" not in counts:
         raise InputError(Reason.MISSING_LEAD, "The XLI waveform is missing lead I or II.")
-    one, two = counts["I"], counts["II"]
-    three = _in_16_bits(two - one - counts.get("III", 0))
+    one, two = counts["I"].astype(np.int32), counts["II"].astype(np.int32)
+    three = (two - one - counts.get("III", 0)).astype(np.int16)
     predicted = {
         "III": two - one,
         "aVR": -((one + two) // 2),
@@ -43,7 +49,7 @@ def restore_limb_leads(counts: dict[str, NDArray[np.int64]]) -> None:
         "aVF": (two + three) // 2,
     }
     for lead in predicted.keys() & counts.keys():
-        counts[lead] = _in_16_bits(predicted[lead] - counts[lead])
+        counts[lead] = (predicted[lead] - counts[lead]).astype(np.int16)
 
 
 def _truncated() -> InputError:
@@ -51,45 +57,56 @@ def _truncated() -> InputError:
 
 
 def _ten_bit_codes(payload: bytes) -> NDArray[np.int32]:
-    groups = np.frombuffer(payload + bytes(-len(payload) % 5), np.uint8).reshape(-1, 5)
-    wide = groups.astype(np.int32)
-    # Four codes in five bytes; each spans two neighbouring bytes.
-    codes = ((wide[:, :4] << 8 | wide[:, 1:]) >> _CODE_SHIFTS) & 0x3FF
-    whole: NDArray[np.int32] = codes.ravel()[: len(payload) * 8 // 10]
+    groups = len(payload) // 5 + 1
+    # Four codes in five bytes; each lies in a big-endian word that starts one byte further on.
+    words = np.ndarray((4, groups), ">u2", payload + bytes(5), strides=(1, 5))
+    codes = (words.astype(np.int32, order="C") >> _CODE_SHIFTS) & 0x3FF
+    whole: NDArray[np.int32] = codes.T.ravel()[: len(payload) * 8 // 10]
     ends = np.flatnonzero(whole == _END)
     return whole[: ends[0]] if len(ends) else whole
+
+
+def _table(codes: NDArray[np.int32]) -> list[str]:
+    """Only the first codes add to it, so the rest need no Python loop."""
+    growing = codes[: _GROWTH + 1]
+    if (growing > _HIGHEST_CODES[: len(growing)]).any():
+        raise InputError(Reason.MALFORMED, "The XLI waveform is damaged.")
+    table = _LITERALS.copy()
+    previous = table[growing[0]]
+    for newest, code in enumerate(growing[1:].tolist(), len(table)):
+        if code == newest:
+            previous += previous[0]
+            table.append(previous)
+        else:
+            entry = table[code]
+            table.append(previous + entry[0])
+            previous = entry
+    return table
 
 
 def _expand(codes: NDArray[np.int32], size: int) -> bytes:
     if not len(codes):
         raise _truncated()
-    # Only the first codes add to the table, so the rest need no Python loop.
-    table = _LITERALS.copy()
-    try:
-        previous = table[codes[0]]
-        for code in codes[1 : 1 + _END - len(table)].tolist():
-            table.append(previous + (previous if code == len(table) else table[code])[:1])
-            previous = table[code]
-    except IndexError:
-        raise InputError(Reason.MALFORMED, "The XLI waveform is damaged.") from None
-    # The length is checked first: a small payload can expand several hundredfold.
-    expanded = np.fromiter(map(len, table), np.int64, len(table))[codes].sum()
-    if expanded < size:
+    table = np.fromiter(_table(codes), object)
+    expanded = ""
+    # A part at a time, as a small payload can expand several hundredfold.
+    for start in range(0, len(codes), _CODES_AT_ONCE):
+        expanded += "".join(table.take(codes[start : start + _CODES_AT_ONCE]).tolist())
+        if len(expanded) > size + 1:
+            raise InputError(Reason.MALFORMED, "The XLI waveform is longer than the file declares.")
+    if len(expanded) < size:
         raise _truncated()
-    if expanded > size + 1:
-        raise InputError(Reason.MALFORMED, "The XLI waveform is longer than the file declares.")
-    return b"".join(np.array(table, object)[codes].tolist())[:size]
+    return expanded[:size].encode("latin-1")
 
 
-def _integrate(packed: bytes, seed: int) -> NDArray[np.int64]:
+def _integrate(packed: bytes, seed: int) -> NDArray[np.int16]:
+    """Samples have 16 bits, and a difference too large for a word wraps. So may these sums."""
     high, low = np.frombuffer(packed, np.uint8).reshape(2, -1)
-    words = (high.view(np.int8).astype(np.int64) << 8) | low
+    words = high.astype(np.int16) << 8 | low
     if len(words) < 3:
         return words
-    bends = np.concatenate([[words[0], words[1] - 2 * words[0], -seed], 64 - words[2:-1]])
-    return _in_16_bits(bends.cumsum().cumsum())
-
-
-def _in_16_bits(values: NDArray[np.int64]) -> NDArray[np.int64]:
-    """Sums are wide, but samples have 16 bits: a difference too large for a word wraps."""
-    return values.astype(np.int16).astype(np.int64)
+    first, second = words[:2].tolist()
+    bends = np.empty(len(words), np.int32)
+    bends[:3] = first, second - 2 * first, -seed
+    bends[3:] = 64 - words[2:-1]
+    return bends.cumsum(dtype=np.int32).cumsum(dtype=np.int32).astype(np.int16)

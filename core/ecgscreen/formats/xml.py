@@ -9,7 +9,7 @@ from lxml import etree
 from numpy.typing import NDArray
 
 from ecgscreen.errors import InputError, Reason
-from ecgscreen.formats import fields
+from ecgscreen.formats import fields, numerals
 
 Element = etree._Element
 
@@ -77,14 +77,13 @@ def int16s(data: bytes, name: str) -> NDArray[np.int16]:
     return np.frombuffer(data, "<i2")
 
 
-def integers(listed: str | None, name: str, declared: str | None = None) -> NDArray[np.int32]:
+def integers(listed: str | None, name: str, declared: str | None = None) -> NDArray[Any]:
     """With commas or white space between."""
     text = (listed or "").strip().removesuffix(",")
     if not text:
         return np.empty(0, np.int32)
     try:
-        line = text.replace("\n", " ").replace("\r", " ")
-        values = np.loadtxt([line], np.int32, None, "," if "," in text else None, ndmin=1)
+        values = numerals.integers(text)
     except ValueError:
         raise InputError(Reason.MALFORMED, f"{name} has a sample that is no integer.") from None
     if len(values) < (fields.optional_number(declared) or 0):

@@ -1,5 +1,7 @@
 """The gate: no score for a recording that the models never saw the like of."""
 
+import statistics
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -71,13 +73,20 @@ def _median(rows: Samples) -> Samples:
 
 def _runs(flags: Flags) -> NDArray[np.intp]:
     """The start and length of each stretch of True, as two rows."""
-    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
+    closed = np.concatenate([[False], flags, [False]])
+    edges = np.flatnonzero(closed[1:] != closed[:-1])
     return np.array([edges[::2], edges[1::2] - edges[::2]])
+
+
+def _count(flags: Flags) -> NDArray[np.uint32]:
+    """Along the last axis, in half the time of count_nonzero."""
+    counts: NDArray[np.uint32] = flags.view(np.uint8).sum(axis=-1, dtype=np.uint32)
+    return counts
 
 
 def _recorded_in_turn(idle: Flags) -> bool:
     quarters = idle[:, : idle.shape[1] // 4 * 4].reshape(len(LEADS), 4, -1)
-    silent = np.count_nonzero(quarters, axis=2) > 0.97 * quarters.shape[2]
+    silent = _count(quarters) > 0.97 * quarters.shape[2]
     part_time = (silent.sum(axis=1) >= 2) & ~silent.all(axis=1)
     return bool(part_time.sum() >= 6 and not silent.all(axis=0).any())
 
@@ -86,7 +95,7 @@ def _check_amplitude(amplitude: Samples, largest_swing: Samples) -> None:
     if 0 < amplitude.max() < MIN_LARGEST_LEAD_UV:
         detail = f"The amplitude is too small ({amplitude.max():.3g} µV): is the unit wrong?"
         raise InputError(Reason.AMPLITUDE, detail, LEADS[amplitude.argmax()])
-    if np.median(amplitude) > MAX_TYPICAL_LEAD_UV:
+    if statistics.median(amplitude) > MAX_TYPICAL_LEAD_UV:
         detail = f"The amplitude is too large ({amplitude.max() / 1000:.0f} mV): is the unit wrong?"
         raise InputError(Reason.AMPLITUDE, detail, LEADS[amplitude.argmax()])
     _refuse(amplitude < FLAT_UV, Reason.FLAT_LEAD, "is flat")
@@ -99,6 +108,8 @@ def _check_amplitude(amplitude: Samples, largest_swing: Samples) -> None:
 
 def _check_pulse(signal: Samples, baseline: Samples, runs: NDArray[np.intp], rate: float) -> None:
     starts = runs[0, runs[1] >= MIN_PULSE_S * rate]
+    if not len(starts):
+        return
     heights = (signal[:, starts] - baseline[:, None])[INDEPENDENT_ROWS]
     if (np.median(heights, axis=0) >= FAR_FROM_BASELINE_UV * 0.9).any():
         raise InputError(Reason.CALIBRATION_PULSE, "A calibration pulse lies in the first 10 s.")
@@ -107,14 +118,18 @@ def _check_pulse(signal: Samples, baseline: Samples, runs: NDArray[np.intp], rat
 def _check_clipping(signal: Samples, baseline: Samples, still: Flags, rate: float) -> None:
     clipped = np.zeros(len(LEADS))
     for rail in (signal.max(axis=1), signal.min(axis=1)):
-        held = np.count_nonzero(still & (signal[:, 1:] == rail[:, None]), axis=1)
+        held = _count(still & (signal[:, 1:] == rail[:, None]))
         clipped += held * (np.abs(rail - baseline) >= FAR_FROM_BASELINE_UV)
     _refuse(clipped >= MAX_CLIPPED_S * rate, Reason.SATURATED, "is saturated")
 
 
 def _check_dropouts(still: Flags, all_still: NDArray[np.intp], rate: float) -> None:
     limit = MAX_STILL_S * rate
-    stuck = [row.sum() >= limit and _runs(row)[1].max() >= limit for row in still]
+    # A run of that length covers a whole block of half the length, and those are quick to find.
+    block = int(limit) // 2
+    blocks = still[:, : still.shape[1] // block * block].reshape(len(still), -1, block)
+    suspects = zip(np.count_nonzero(blocks.all(axis=2), axis=1), still, strict=True)
+    stuck = [suspect > 0 and _runs(row)[1].max() >= limit for suspect, row in suspects]
     _refuse(np.array(stuck), Reason.GAP, f"has a gap: it is flat for {MAX_STILL_S:g} s or more")
     # A patient simulator stands still between all its beats; a dropout happens once or twice.
     lengths = all_still[1]
@@ -124,8 +139,9 @@ def _check_dropouts(still: Flags, all_still: NDArray[np.intp], rate: float) -> N
 
 def _check_noise(signal: Samples, amplitude: Samples, rate: float) -> None:
     # The median second difference at 250 Hz is small wherever the heart is between beats.
-    bends = np.diff(signal[:, :: max(1, round(rate / 250))], 2)
-    noise = _median(np.abs(bends[:, ::3]))
+    thinned = signal[:, :: max(1, round(rate / 250))]
+    before, at, after = thinned[:, :-2:3], thinned[:, 1:-1:3], thinned[:, 2::3]
+    noise = _median(np.abs((after - at) - (at - before)))
     noisy = (noise > MAX_NOISE_UV) | (noise > MAX_NOISE_SHARE * amplitude)
     _refuse(noisy, Reason.NOISE, "has heavy noise")
 
@@ -134,9 +150,10 @@ def _check_beats(signal: Samples, rate: float) -> None:
     """A lead without a QRS, as from a swapped leg electrode, can drift too much to look flat."""
     lag = round(QRS_STROKE_S * rate)
     measured = signal[INDEPENDENT_ROWS]
-    strokes = _median(_in_fifths(np.abs(measured[:, lag:] - measured[:, :-lag])).max(axis=2))
+    changes = measured[:, lag:] - measured[:, :-lag]
+    strokes = _median(_in_fifths(np.abs(changes, out=changes)).max(axis=2))
     beatless = np.zeros(len(LEADS), bool)
     beatless[INDEPENDENT_ROWS] = strokes < min(
-        MIN_STROKE_UV, MIN_STROKE_SHARE * float(np.median(strokes))
+        MIN_STROKE_UV, MIN_STROKE_SHARE * float(statistics.median(strokes))
     )
     _refuse(beatless, Reason.FLAT_LEAD, "is flat: it drifts, but shows no QRS")

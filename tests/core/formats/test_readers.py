@@ -1,7 +1,10 @@
 """What users of other readers met, on files of our own."""
 
 import copy
+import os
+import re
 from datetime import UTC, date, datetime, timedelta, timezone
+from pathlib import Path
 
 import numpy as np
 import pydicom
@@ -12,7 +15,7 @@ from hypothesis import strategies as st
 from ecgscreen import LEADS, EcgScreenError, read
 from ecgscreen.errors import InputError
 from ecgscreen.events.outputs import Reject
-from ecgscreen.formats import xli
+from ecgscreen.formats import numerals, wfdb_plain, xli
 from ecgscreen.formats.dicom_writer import to_dicom
 from ecgscreen.records.recording import Envelope, Recording, prepare
 from ecgscreen.records.site import Site
@@ -174,6 +177,14 @@ class TestDicom:
         np.testing.assert_allclose(shift[6], 100)
         assert not np.delete(shift, 6, axis=0).any()
 
+    def test_files_that_differ_only_in_gain_keep_their_own(self):
+        dataset = dataset_of(ECG)
+        first = dicom(dataset)
+        dataset.WaveformSequence[0].ChannelDefinitionSequence[2].ChannelSensitivity = "2.5"
+        second = dicom(dataset)
+        assert len(first) == len(second)
+        assert [read(each).step_uv["V1"] for each in (first, second, first)] == [5, 2.5, 5]
+
     def test_the_code_names_the_lead_and_text_only_without_one(self):
         dataset = dataset_of(ECG)
         one, two, *_ = dataset.WaveformSequence[0].ChannelDefinitionSequence
@@ -236,6 +247,30 @@ class TestWfdb:
         header.write_text("".join(text))
         assert isinstance(prepare(header, Envelope("test"), Site(UTC)), Recording | Reject)
 
+    @pytest.mark.filterwarnings("ignore::RuntimeWarning")
+    @given(
+        st.lists(st.tuples(st.integers(0, 150), st.sampled_from("\n\t 019-e./x+#(")), max_size=2)
+    )
+    def test_any_header_reads_as_with_the_wfdb_package(self, tmp_path, edits):
+        def outcome():
+            try:
+                ecg = read(header)
+            except InputError as error:
+                return error.args
+            return vars(ecg) | {"microvolts": ecg.microvolts.tobytes()}
+
+        counts = EIGHT | {"I": np.r_[-(2**15), EIGHT["I"][1:]]}
+        header = wfdb_record(tmp_path, counts, baseline=[7] * 8, base_datetime=ECG.acquired_at)
+        assert wfdb_plain.read(tmp_path, header.read_bytes())
+        text = list(header.read_text())
+        for at, character in edits:
+            text[at] = character
+        header.write_text("".join(text))
+        ours = outcome()
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(wfdb_plain, "read", lambda *_: None)
+            assert ours == outcome()
+
     def test_damaged_short_and_missing_signal(self, tmp_path):
         header = wfdb_record(tmp_path, EIGHT)
         signal = header.with_suffix(".dat")
@@ -259,6 +294,33 @@ def test_what_is_no_ecg(data, cause, tmp_path):
     for source in (bytes(data), tmp_path / "file"):
         with pytest.raises(EcgScreenError, match=cause):
             read(source)
+
+
+@settings(max_examples=400)
+@given(
+    st.lists(st.integers(-12_000, 12_000), min_size=1, max_size=6),
+    st.sampled_from([",", ",\n\t", " ", "\r\n ", " , "]),
+    st.lists(st.tuples(st.integers(0, 30), st.sampled_from("0-+,. xµ")), max_size=2),
+)
+def test_listed_samples_are_read_exactly_or_refused(values, separator, insertions):
+    text = separator.join(map(str, values))
+    for at, character in insertions:
+        text = text[:at] + character + text[at:]
+    words = text.split("," if "," in text else None)
+    if all(re.fullmatch(r"\s*[-+]?\d+\s*", word) for word in words):
+        assert numerals.integers(text).tolist() == list(map(int, words))
+    else:
+        with pytest.raises(ValueError, match="convert"):
+            numerals.integers(text)
+
+
+@pytest.mark.skipif(not Path("/dev/fd").is_dir(), reason="needs a path for a pipe")
+def test_a_pipe_is_read_to_its_end():
+    reading, writing = os.pipe()
+    os.write(writing, b"%PDF-1.7")
+    os.close(writing)
+    assert "PDF" in refusal(f"/dev/fd/{reading}").detail
+    os.close(reading)
 
 
 def test_a_missing_file_or_a_folder(tmp_path):
