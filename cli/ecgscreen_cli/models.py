@@ -12,6 +12,8 @@ from ecgscreen_cli.options import option
 if TYPE_CHECKING:
     from ecgscreen_serving.bundle import Bundle
 
+HT_SIZES = ("published", "compact", "tiny")
+
 
 def show_card(bundle: "Bundle") -> None:
     click.echo("\n  ".join(bundle.card.lines()))
@@ -61,7 +63,7 @@ def import_model(model: str, file: Path, models: Path) -> None:
 
 @models.command()
 @click.argument("model", type=click.Choice(["ht"]))
-@option("--size", type=click.Choice(["published", "tiny"]), default="published")
+@option("--size", type=click.Choice(HT_SIZES), default="published")
 @options.models_folder
 def init(model: str, size: str, models: Path) -> None:
     """Write an untrained demo bundle, for sizing hardware."""

@@ -8,7 +8,7 @@ import click
 
 from ecgscreen_cli import options
 from ecgscreen_cli.extras import need
-from ecgscreen_cli.models import show_card
+from ecgscreen_cli.models import HT_SIZES, show_card
 from ecgscreen_cli.options import option
 
 PAPERS = "  [default: the paper's]"
@@ -17,7 +17,7 @@ PAPERS = "  [default: the paper's]"
 @click.command()
 @click.argument("cohort", type=options.FOLDER)
 @options.models_folder
-@option("--size", type=click.Choice(["published", "tiny"]), help="[default: published]")
+@option("--size", type=click.Choice(HT_SIZES), help="[default: published]")
 @option("--from", "parent", metavar="NAME", help="Start from this model in --models.")
 @options.threshold_rule
 @option("--seed", type=click.IntRange(0, 2**32), default=0)

@@ -21,6 +21,7 @@ from ecgscreen.errors import SetupError
 from ecgscreen.files import write_whole
 from ecgscreen_training.evaluation.delong import auc
 from ecgscreen_training.examples import Examples
+from ecgscreen_training.heap import keep_freed_memory
 from ecgscreen_training.networks.base import Network
 from ecgscreen_training.recipes import Epoch, Recipe
 from ecgscreen_training.team import ALONE, Team
@@ -53,6 +54,7 @@ def fit(
     after_epoch: Callable[[Sequence[Epoch]], None] = lambda _: None,
 ) -> list[Epoch]:
     """Leaves the network with its best epoch's weights. The examples are this process's share."""
+    keep_freed_memory()
     run = _Run(network.to(team.device), recipe, seed, team, checkpoint)
     run.resume()
     total = sum(team.gather(len(training.labels)))
@@ -87,7 +89,7 @@ class _Run:
         if team.size > 1:
             self.model = nn.parallel.DistributedDataParallel(self.model)
         self.optimiser = torch.optim.Adam(
-            network.parameters(), recipe.learning_rate, weight_decay=recipe.l2
+            network.parameters(), recipe.learning_rate, weight_decay=recipe.l2, fused=True
         )
         patience = recipe.epochs if recipe.plateau_epochs is None else recipe.plateau_epochs
         self.plateau = torch.optim.lr_scheduler.ReduceLROnPlateau(
