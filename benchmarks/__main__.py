@@ -26,10 +26,10 @@ SCORED_FILES = 48
 
 
 def _cpu() -> str:
-    from ecgscreen_serving.engine import cpu_has_bfloat16, openvino  # type: ignore[attr-defined]
+    from ecgscreen_serving.engine import cpu_runs, openvino  # type: ignore[attr-defined]
 
     name = openvino.Core().get_property("CPU", "FULL_DEVICE_NAME").strip()
-    return f"{name}, {os.cpu_count()} cores, {'with' if cpu_has_bfloat16() else 'no'} bfloat16"
+    return f"{name}, {os.cpu_count()} cores, {'with' if cpu_runs('bfloat16') else 'no'} bfloat16"
 
 
 def _scoring(scratch: Path, data: Path) -> None:

@@ -40,6 +40,6 @@ def compare(models: Path, files: list[Path], one_core: bool) -> None:
         seconds = side_by_side(partial(ours, scorer, batch), partial(stock, batch), rounds=rounds)
         cores, precision = (
             "one core" if one_core else "all cores",
-            scorer.engines[bundle.card].precision,
+            scorer.engines[bundle.card].form,
         )
         report(f"{len(batch)} at once, {cores}, {precision}", *(s / len(batch) for s in seconds))

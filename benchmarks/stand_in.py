@@ -17,15 +17,34 @@ LEAST_AUC = 0.90
 KEY = "chapman-shaoxing stand-in, not a secret"
 
 
+def new_archive(folder: Path) -> list[str]:
+    """The options that name it."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "key").write_text(KEY)
+    return [f"--archive={folder / 'archive'}", f"--key-file={folder / 'key'}"]
+
+
+def archived(data: Path, folder: Path) -> tuple[pd.DataFrame, list[str]]:
+    """The records' labels, and the options that name their archive."""
+    records, archive = pd.read_csv(data / "labels.csv", dtype=str), new_archive(folder)
+    ids = pd.DataFrame({"file": records.record, "patient_id": records.patient})
+    ids.to_csv(folder / "ecgs.csv", index=False)
+    ecgscreen("archive", "files", data / "records", "--ecg-table", folder / "ecgs.csv", *archive)
+    return ids[["patient_id"]].assign(label=records.snomed.str.contains(FIBRILLATION)), archive
+
+
+def write_cohort(labels: pd.DataFrame, archive: list[str], seed: int, folder: Path) -> None:
+    labels.to_csv(folder / "labels.csv", index=False)
+    out = [f"--seed={seed}", f"--out={folder / 'cohort'}"]
+    ecgscreen("cohort", "labels", folder / "labels.csv", "--model=ht", *archive, *out)
+
+
 def _trained_on(name: str, labels: pd.DataFrame, archive: list[str], seed: int) -> list[float]:
     """The test set's AUC and its interval."""
     folder = FOLDER / name
     folder.mkdir()
-    labels.to_csv(folder / "labels.csv", index=False)
+    write_cohort(labels, archive, seed, folder)
     cohort, models, lot = folder / "cohort", f"--models={folder / 'models'}", f"--seed={seed}"
-    ecgscreen(
-        "cohort", "labels", folder / "labels.csv", "--model=ht", *archive, lot, "--out", cohort
-    )
     ecgscreen("train", cohort, models, "--size=tiny", lot)
     ecgscreen("evaluate", cohort, models, "--out", folder)
     metrics = json.loads((folder / "metrics.json").read_bytes())
@@ -40,15 +59,8 @@ def _trained_on(name: str, labels: pd.DataFrame, archive: list[str], seed: int) 
 @click.option("--seed", default=0, help="Of the splits, the training and the shuffle.")
 def main(data: Path, seed: int) -> None:
     """DATA has records/ and a labels.csv with the columns record, patient and snomed."""
-    records = pd.read_csv(data / "labels.csv", dtype=str)
     shutil.rmtree(FOLDER, ignore_errors=True)
-    FOLDER.mkdir(parents=True)
-    (FOLDER / "key").write_text(KEY)
-    archive = [f"--archive={FOLDER / 'archive'}", f"--key-file={FOLDER / 'key'}"]
-    ids = pd.DataFrame({"file": records.record, "patient_id": records.patient})
-    ids.to_csv(FOLDER / "ecgs.csv", index=False)
-    ecgscreen("archive", "files", data / "records", "--ecg-table", FOLDER / "ecgs.csv", *archive)
-    labels = ids[["patient_id"]].assign(label=records.snomed.str.contains(FIBRILLATION))
+    labels, archive = archived(data, FOLDER)
     auc, *_ = _trained_on("true-labels", labels, archive, seed)
     shuffled = labels.assign(label=np.random.default_rng(seed).permutation(labels.label))
     _, low, high = _trained_on("shuffled-labels", shuffled, archive, seed)

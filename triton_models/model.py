@@ -14,12 +14,12 @@ class TritonPythonModel:
     def initialize(self, _settings: dict[str, str]) -> None:
         folder = Path(__file__).parent
         card = json.loads((folder / "card.json").read_bytes())
-        self._engine = Engine(folder, card["reduced_precision"])
-        triton.Logger.log_info(f"{card['model']}-{card['version']}: {self._engine.precision}")
+        self._engine = Engine(folder, **json.loads((folder / "engine.json").read_bytes()))
+        triton.Logger.log_info(f"{card['model']}-{card['version']}: {self._engine.form}")
 
     def execute(self, requests: list[Any]) -> list[Any]:
         inputs = [each.inputs()[0].as_numpy() for each in requests]
-        outputs = self._engine.run(np.concatenate(inputs))
+        outputs = self._engine.run([row for given in inputs for row in given])
         ends = np.cumsum([len(each) for each in inputs])
         return [
             triton.InferenceResponse(

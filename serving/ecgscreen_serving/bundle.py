@@ -7,15 +7,19 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from ecgscreen.errors import SetupError, parse_stored
 from ecgscreen.events.base import derive_id
 from ecgscreen.files import write_whole
-from ecgscreen_serving.card import Card, Description
-from ecgscreen_serving.engine import CHECK_FILE, MODEL_FILE
+from ecgscreen_serving.card import Card, Description, FastForm, FormCheck, computation_id
+from ecgscreen_serving.engine import CHECK_FILE, FORMS, MODEL_FILE, Engine
 
 CARD_FILE = "card.json"
 DEMO_BUNDLES = Path(__file__).parent / "demo_bundles"
+MIN_SCORE_SD = 0.05
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +28,29 @@ log = logging.getLogger(__name__)
 class Bundle:
     folder: Path
     card: Card
+
+    @property
+    def engine_options(self) -> dict[str, Any]:
+        """For an `Engine` that gives the served scores, here or in Triton."""
+        return {
+            "fast_forms": self._fast_forms(),
+            "checked": self.card.reduced_precision == "checked",
+        }
+
+    def engine(self, one_at_a_time: bool = False) -> Engine:
+        return Engine(self.folder, one_at_a_time=one_at_a_time, **self.engine_options)
+
+    def _fast_forms(self) -> list[FastForm]:
+        card = self.card
+        if card.reduced_precision == "never":
+            return []
+        if card.form_checks:
+            return [check.form for check in card.form_checks if check.used]
+        if card.reduced_precision == "unchecked":
+            return ["bfloat16"]
+        # With only its few check ECGs to go by: scores that barely vary would prove nothing.
+        with np.load(self.folder / CHECK_FILE) as check:
+            return ["bfloat16"] if check["score"].std() >= MIN_SCORE_SD else []
 
     def save_card(self) -> None:
         write_whole(self.folder / CARD_FILE, self.card.model_dump_json(indent=2).encode() + b"\n")
@@ -34,18 +61,23 @@ def checksum(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def write_bundle(models: Path, description: Description, fill: Callable[[Path], None]) -> Bundle:
-    """`fill` writes all but the card into a folder. A bundle is never overwritten."""
+def write_bundle(
+    models: Path, description: Description, fill: Callable[[Path], tuple[FormCheck, ...] | None]
+) -> Bundle:
+    """`fill` writes all but the card, and tells of fast forms. A bundle is never overwritten."""
     models.mkdir(parents=True, exist_ok=True)
     # Built aside and renamed, so that neither a crash nor a worker finds half a bundle.
     with tempfile.TemporaryDirectory(dir=models, prefix=".") as scratch:
         folder = Path(scratch, "bundle")
         folder.mkdir()
-        fill(folder)
+        checks = fill(folder) or ()
         sha256 = checksum(folder / MODEL_FILE)
-        # The same weights under a site's other threshold raise other alerts.
-        mark = derive_id(sha256, description.threshold) if description.threshold_rule else sha256
-        card = Card(**dict(description), version=f"{description.size}-{mark[:8]}", sha256=sha256)
+        mark = computation_id(sha256, checks)
+        if description.threshold_rule:
+            # The same weights under a site's other threshold raise other alerts.
+            mark = derive_id(mark, description.threshold)
+        version = f"{description.size}-{mark[:8]}"
+        card = Card(**dict(description), version=version, sha256=sha256, form_checks=checks)
         Bundle(folder, card).save_card()
         if not (models / card.name).exists():
             folder.rename(models / card.name)
@@ -56,11 +88,12 @@ def open_bundle(folder: Path, card_json: bytes | None = None) -> Bundle:
     try:
         card_json = card_json or (folder / CARD_FILE).read_bytes()
         card = parse_stored(Card, card_json, f"The card in {folder}")
-        found = checksum(folder / MODEL_FILE)
+        own_files = {FORMS[c.form].file: c.sha256 for c in card.form_checks if c.sha256}
+        for name, sha256 in ({MODEL_FILE: card.sha256} | own_files).items():
+            if checksum(folder / name) != sha256:
+                raise SetupError(f"{folder / name} does not match the checksum on its card.")
     except OSError as error:
         raise SetupError(f"The bundle {folder} cannot be read: {error}") from None
-    if found != card.sha256:
-        raise SetupError(f"{folder / MODEL_FILE} does not match the checksum on its card.")
     if card.reduced_precision == "checked" and not (folder / CHECK_FILE).is_file():
         raise SetupError(f"The bundle {folder} has lost its {CHECK_FILE}.")
     return Bundle(folder, card)

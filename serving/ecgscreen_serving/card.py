@@ -1,19 +1,22 @@
 """What a model is, what it learnt from, and what it may do."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from ecgscreen.events.base import Frozen, ModelName, ModelStatus, Moment
+from ecgscreen.events.base import Frozen, ModelName, ModelStatus, Moment, derive_id
 from ecgscreen.events.facts import ModelScore
-from ecgscreen_serving.engine import ReducedPrecision
 
 OWN = "own"
 SCORE_DECIMALS = 6
 MEANINGLESS = "Medically meaningless. For demonstrations, tests and sizing hardware only."
 
+SHA256 = r"^[0-9a-f]{64}$"
+
 Screened = Literal["ht", "pd"]
+ReducedPrecision = Literal["never", "checked", "unchecked"]
+FastForm = Literal["int8", "bfloat16"]
 
 
 class Calibration(Frozen):
@@ -31,6 +34,38 @@ class OperatingPoint(Frozen):
     sensitivity: float
     specificity: float
     flagged: float
+
+
+class FormCheck(Frozen):
+    """How a fast form's scores compared with float32's, on ECGs that it was not made from."""
+
+    form: FastForm
+    used: bool = False
+    unchecked: str | None = None
+    """Why."""
+    ecgs: int = 0
+    max_score_change: float = 0
+    changed_decisions: int = 0
+    share: float | None = None
+    """The most of the network's multiplications that are in this form, if not all."""
+    sha256: str | None = Field(None, pattern=SHA256)
+    """Of its own file, if the bundle has one."""
+
+    def line(self) -> str:
+        name = f"{self.form} for {self.share:.0%} of the work" if self.share else self.form
+        if self.unchecked:
+            return f"{name}: unchecked, as {self.unchecked}"
+        return (
+            f"{name}: {'passed' if self.used else 'failed'}; of {self.ecgs} held-out scores, "
+            f"{self.changed_decisions} crossed the threshold, and the largest move was "
+            f"{self.max_score_change:.4f}"
+        )
+
+
+def computation_id(sha256: str, checks: Sequence[FormCheck]) -> str:
+    """The same for bundles that give the same scores."""
+    forms = [(check.form, check.sha256) for check in checks if check.used]
+    return derive_id(sha256, *forms) if checks else sha256
 
 
 class StatusChange(Frozen):
@@ -72,9 +107,19 @@ class Description(Frozen):
 class Card(Description):
     format_version: Literal[1] = 1
     version: str = Field(pattern=r"^[A-Za-z0-9][\w.-]*$")
-    sha256: str = Field(pattern=r"^[0-9a-f]{64}$")
+    sha256: str = Field(pattern=SHA256)
     """Of model.onnx."""
+    form_checks: tuple[FormCheck, ...] = ()
+    """The fastest form first."""
     history: tuple[StatusChange, ...] = ()
+
+    @model_validator(mode="after")
+    def _used_forms_are_checked(self) -> Self:
+        if self.reduced_precision != "unchecked" and any(
+            check.used and check.unchecked for check in self.form_checks
+        ):
+            raise ValueError("a fast form is used without its check")
+        return self
 
     @property
     def name(self) -> str:
@@ -102,7 +147,7 @@ class Card(Description):
     @property
     def triton_version(self) -> str:
         """From the checksum, so that a worker can never be answered by other weights."""
-        return str(int(self.sha256[:12], 16) + 1)
+        return str(int(computation_id(self.sha256, self.form_checks)[:12], 16) + 1)
 
     def lines(self) -> Iterator[str]:
         marks = f"{self.status}, demo" if self.demo else self.status
@@ -110,6 +155,10 @@ class Card(Description):
         yield f"{self.name}  {marks}  threshold {self.threshold:g}{rule}"
         yield f"Training data: {self.training_data}"
         yield from self.limits
+        if self.form_checks:
+            forms = [check.form for check in self.form_checks if check.used]
+            yield f"On a CPU it runs in {', or else '.join([*forms, 'float32'])}."
+            yield from (f"  {check.line()}" for check in self.form_checks)
         for point in self.operating_points:
             yield (
                 f"{point.rule:<16} threshold {point.threshold:<9g} flags {point.flagged:>6.1%}  "

@@ -11,7 +11,6 @@ from ecgscreen.files import name_of
 from ecgscreen.records.recording import Envelope, prepare
 from ecgscreen.records.site import Site
 from ecgscreen_serving.bundle import Bundle
-from ecgscreen_serving.engine import Engine
 from ecgscreen_serving.scoring import (
     BATCH_SIZE,
     Prepared,
@@ -23,10 +22,7 @@ from ecgscreen_serving.scoring import (
 
 class EmbeddedScorer:
     def __init__(self, bundles: Sequence[Bundle], one_at_a_time: bool = False) -> None:
-        self.engines = {
-            bundle.card: Engine(bundle.folder, bundle.card.reduced_precision, one_at_a_time)
-            for bundle in bundles
-        }
+        self.engines = {bundle.card: bundle.engine(one_at_a_time) for bundle in bundles}
 
     def score_files(
         self, files: Sequence[Path], envelope: Envelope, site: Site
@@ -48,7 +44,7 @@ class EmbeddedScorer:
                 if any(card.is_mortality for card in self.engines):
                     inputs["parameters"] = mortality_input(inputs["microvolts"])
                 scores = {
-                    card: engine.run(inputs[card.input_name])["score"][:, 0]
+                    card: engine.score(inputs[card.input_name])
                     for card, engine in self.engines.items()
                 }
                 yield len(prepared), with_scores(prepared, scores)

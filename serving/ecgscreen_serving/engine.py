@@ -4,8 +4,9 @@ Triton's Python backend runs a copy of this file, so it imports nothing else of 
 """
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,17 +15,31 @@ os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"  # Or the import itself phones hom
 import openvino
 
 MODEL_FILE = "model.onnx"
+INT8_FILE = "int8.onnx"
 CHECK_FILE = "check.npz"
 MAX_SCORE_CHANGE = 0.005
-MIN_SCORE_SD = 0.05
 
 Floats = NDArray[np.float32]
 Ports = dict[str, tuple[str, tuple[int | None, ...]]]
-ReducedPrecision = Literal["never", "checked", "unchecked"]
+Form = Literal["int8", "bfloat16", "float32"]
 
 
-def cpu_has_bfloat16() -> bool:
-    return "BF16" in openvino.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+class _Recipe(NamedTuple):
+    file: str
+    floats: str
+    capability: str
+
+
+FORMS: dict[Form, _Recipe] = {  # The fastest first.
+    "int8": _Recipe(INT8_FILE, "f32", "INT8"),
+    "bfloat16": _Recipe(MODEL_FILE, "bf16", "BF16"),
+    "float32": _Recipe(MODEL_FILE, "f32", "FP32"),
+}
+
+
+def cpu_runs(form: Form) -> bool:
+    capabilities = openvino.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    return FORMS[form].capability in capabilities
 
 
 def signature(folder: Path) -> tuple[Ports, Ports]:
@@ -44,57 +59,66 @@ def signature(folder: Path) -> tuple[Ports, Ports]:
     return described(model.inputs), described(model.outputs)
 
 
+def compiled(onnx: Path | bytes, floats: str = "f32", one_at_a_time: bool = False) -> Any:
+    """For a batch of one, whose tensors are the likeliest to stay in the cache."""
+    core = openvino.Core()
+    model = core.read_model(onnx)
+    model.reshape([1, *list(model.input().partial_shape)[1:]])
+    _pool_instead_of_reducing(model)
+    settings = {
+        "INFERENCE_PRECISION_HINT": floats,
+        "PERFORMANCE_HINT": "LATENCY" if one_at_a_time else "THROUGHPUT",
+        # Several models share the cores, and pinned threads would pile up on the first.
+        "ENABLE_CPU_PINNING": False,
+    }
+    return core.compile_model(model, "CPU", settings)
+
+
 class Engine:
     """Runs each ECG alone, so that a score never depends on its batch. Not thread safe."""
 
     def __init__(
-        self, folder: Path, reduced: ReducedPrecision, one_at_a_time: bool = False
+        self,
+        folder: Path,
+        fast_forms: Sequence[Form] = (),
+        *,
+        checked: bool = True,
+        one_at_a_time: bool = False,
     ) -> None:
-        """`one_at_a_time` spends all cores on one ECG; otherwise each core takes its own."""
-        self._folder = folder
-        self._hint = "LATENCY" if one_at_a_time else "THROUGHPUT"
-        self.precision = "float32"
-        if reduced != "never" and cpu_has_bfloat16():
-            self._compile("bf16")
-            if reduced == "unchecked" or self._passes_check():
-                self.precision = f"bfloat16 ({reduced})"
-                return
-        self._compile("f32")
+        """Takes the fastest of `fast_forms` that keeps the check scores here, or else float32.
 
-    def run(self, batch: Floats) -> dict[str, Floats]:
+        `one_at_a_time` spends all cores on one ECG; otherwise each core takes its own.
+        """
+        for self.form, recipe in FORMS.items():
+            exact = self.form == "float32"
+            if exact or (self.form in fast_forms and cpu_runs(self.form)):
+                self._load(compiled(folder / recipe.file, recipe.floats, one_at_a_time))
+                if exact or not checked or self._keeps_scores(folder / CHECK_FILE):
+                    return
+
+    def run(self, batch: Floats | Sequence[Floats]) -> dict[str, Floats]:
         """Every output of the model, for a batch of its one input."""
         outputs = {
             name: np.full((len(batch), width), np.nan, np.float32)
             for name, width in self._widths.items()
         }
-        for row in range(len(batch)):
-            self._queue.start_async({0: batch[row : row + 1]}, (outputs, row))
+        for row, given in enumerate(batch):
+            self._queue.start_async({0: given[None]}, (outputs, row))
         self._queue.wait_all()
         return outputs
 
-    def _compile(self, precision: str) -> None:
-        core = openvino.Core()
-        model = core.read_model(self._folder / MODEL_FILE)
-        model.reshape([1, *list(model.input().partial_shape)[1:]])
-        _pool_instead_of_reducing(model)
-        settings = {
-            "INFERENCE_PRECISION_HINT": precision,
-            "PERFORMANCE_HINT": self._hint,
-            # Several models share the cores, and pinned threads would pile up on the first.
-            "ENABLE_CPU_PINNING": False,
-        }
-        compiled = core.compile_model(model, "CPU", settings)
-        self._widths = {name: port.shape[1] for port in compiled.outputs for name in port.names}
-        self._queue = openvino.AsyncInferQueue(compiled)
+    def score(self, batch: Floats | Sequence[Floats]) -> Floats:
+        return self.run(batch)["score"][:, 0]
+
+    def _load(self, model: Any) -> None:
+        self._widths = {name: port.shape[1] for port in model.outputs for name in port.names}
+        self._queue = openvino.AsyncInferQueue(model)
         self._queue.set_callback(_collect)
 
-    def _passes_check(self) -> bool:
-        with np.load(self._folder / CHECK_FILE) as check:
-            microvolts, expected = check["microvolts"].astype(np.float32), check["score"]
-        # Scores that barely vary would agree in any precision, and so prove nothing.
-        if not expected.std() >= MIN_SCORE_SD:
-            return False
-        return bool(np.abs(self.run(microvolts)["score"][:, 0] - expected).max() < MAX_SCORE_CHANGE)
+    def _keeps_scores(self, file: Path) -> bool:
+        with np.load(file) as check:
+            changes = self.score(check["microvolts"].astype(np.float32)) - check["score"]
+        return bool(np.abs(changes).max() < MAX_SCORE_CHANGE)
 
 
 def _pool_instead_of_reducing(model: Any) -> None:
@@ -104,8 +128,10 @@ def _pool_instead_of_reducing(model: Any) -> None:
             continue
         given = node.input_value(0)
         shape, reduced = list(given.shape), list(node.output(0).shape)
-        if len(shape) == 3 and reduced == [*shape[:2], 1]:
-            pool = openvino.opset13.avg_pool(given, [1], [0], [0], shape[2:], exclude_pad=True)
+        if len(shape) in (3, 4) and reduced == [*shape[:-1], 1]:
+            steps, unpadded = [1] * (len(shape) - 2), [0] * (len(shape) - 2)
+            kernel = [*steps[1:], shape[-1]]
+            pool = openvino.opset13.avg_pool(given, steps, unpadded, unpadded, kernel, True)
             openvino.utils.replace_node(node, pool)
 
 

@@ -57,7 +57,7 @@ def _fault(folder: Path) -> str | None:
         return "each of its outputs must have two axes"
     rng = np.random.default_rng(0)
     ecgs = [simulate_ecg(rng, draw_heart(rng, "not_ht")).microvolts for _ in range(TRIAL_ECGS)]
-    scores = Engine(folder, "never").run(np.stack(ecgs))["score"]
+    scores = Engine(folder).run(np.stack(ecgs))["score"]
     if not ((scores >= 0) & (scores <= 1)).all():
         return "its scores must be from 0 to 1"
     if np.ptp(scores) == 0:

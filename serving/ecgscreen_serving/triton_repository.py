@@ -1,5 +1,6 @@
 """Builds Triton's model repository from bundles."""
 
+import json
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -32,11 +33,12 @@ def build_repository(bundles: Sequence[Bundle], out: Path, device: Device) -> No
         version.mkdir(parents=True, exist_ok=True)
         named = config.read_text().replace(f'name: "{template}"', f'name: "{card.triton_model}"', 1)
         (version.parent / "config.pbtxt").write_text(named)
-        for name in (CARD_FILE, engine.MODEL_FILE, engine.CHECK_FILE):
+        for name in (CARD_FILE, engine.MODEL_FILE, engine.INT8_FILE, engine.CHECK_FILE):
             if (bundle.folder / name).is_file():
                 shutil.copyfile(bundle.folder / name, version / name)
         if device == "cpu":
             shutil.copyfile(templates / "model.py", version / "model.py")
+            (version / "engine.json").write_text(json.dumps(bundle.engine_options))
             package = version / "ecgscreen_serving"
             package.mkdir(exist_ok=True)
             (package / "__init__.py").touch()

@@ -13,7 +13,7 @@ from ecgscreen.formats.dicom_writer import to_dicom
 from ecgscreen.records.recording import Envelope, prepare
 from ecgscreen.records.site import Site
 from ecgscreen_serving import engine
-from ecgscreen_serving.bundle import bundles_to_run
+from ecgscreen_serving.bundle import Bundle, bundles_to_run
 from ecgscreen_serving.engine import Engine
 from ecgscreen_serving.scoring import BATCH_SIZE, with_scores
 from tests.support.files import an_ecg
@@ -26,53 +26,51 @@ BATCH = np.stack([an_ecg(seed).microvolts for seed in range(5)])
 @pytest.mark.parametrize("bundle", [HT, PD], ids=["ht", "pd"])
 def test_the_engine_agrees_with_onnx_runtime_in_any_batch(bundle):
     session = onnxruntime.InferenceSession(bundle.folder / "model.onnx")
-    outputs = Engine(bundle.folder, "never").run(BATCH)
+    outputs = Engine(bundle.folder).run(BATCH)
     for name, values in outputs.items():
         np.testing.assert_allclose(values, session.run([name], {"microvolts": BATCH})[0], atol=1e-5)
-    alone = Engine(bundle.folder, "never", one_at_a_time=True).run(BATCH[3:4])
+    alone = Engine(bundle.folder, one_at_a_time=True).run(BATCH[3:4])
     np.testing.assert_allclose(alone["score"][0], outputs["score"][3], atol=1e-6)
 
 
 @pytest.fixture
 def pretend_bfloat16(monkeypatch):
     """Float32 stands in for bfloat16, so that the choice is tested on any CPU."""
-    compiled, compile_model = [], Engine._compile
-
-    def record(self, precision):
-        compiled.append(precision)
-        compile_model(self, "f32")
-
-    monkeypatch.setattr(engine, "cpu_has_bfloat16", lambda: True)
-    monkeypatch.setattr(Engine, "_compile", record)
-    return compiled
+    monkeypatch.setitem(engine.FORMS, "bfloat16", engine.FORMS["float32"])
 
 
 @pytest.mark.parametrize(
     ("rule", "moved", "rows", "used"),
     [
-        ("checked", 0.004, range(32), "bf16"),
-        ("checked", 0.006, range(32), "f32"),
-        ("checked", np.nan, range(32), "f32"),
-        ("checked", 0, [15, 16, 17], "f32"),
-        ("unchecked", 0.5, range(32), "bf16"),
-        ("never", 0, range(32), "f32"),
+        ("checked", 0.004, range(32), "bfloat16"),
+        ("checked", 0.006, range(32), "float32"),
+        ("checked", np.nan, range(32), "float32"),
+        ("checked", 0, [15, 16, 17], "float32"),
+        ("unchecked", 0.5, range(32), "bfloat16"),
+        ("never", 0, range(32), "float32"),
     ],
 )
-def test_choice_of_precision(pretend_bfloat16, tmp_path, rule, moved, rows, used):
+def test_a_card_without_form_checks_goes_by_its_check_ecgs(
+    pretend_bfloat16, tmp_path, rule, moved, rows, used
+):
     folder = shutil.copytree(HT.folder, tmp_path / "ht")
     check = {name: values[list(rows)] for name, values in np.load(folder / "check.npz").items()}
     check["score"][1] += moved
     np.savez(folder / "check.npz", **check)
-    chosen = Engine(folder, rule)
-    assert pretend_bfloat16[-1] == used
-    assert chosen.precision == ("float32" if used == "f32" else f"bfloat16 ({rule})")
+    card = HT.card.model_copy(update={"reduced_precision": rule, "form_checks": ()})
+    assert Bundle(folder, card).engine().form == used
 
 
-def test_the_precision_chosen_on_this_cpu_keeps_the_check_scores():
+def test_the_form_chosen_on_this_cpu_keeps_the_check_scores():
     check = np.load(HT.folder / "check.npz")
-    scores = Engine(HT.folder, "checked").run(check["microvolts"].astype(np.float32))["score"]
+    scores = HT.engine().score(check["microvolts"].astype(np.float32))
     assert scores.std() >= 0.05
-    np.testing.assert_allclose(scores[:, 0], check["score"], atol=0.005)
+    np.testing.assert_allclose(scores, check["score"], atol=0.005)
+
+
+def test_a_card_without_form_checks_keeps_its_version_in_triton():
+    card = HT.card.model_copy(update={"sha256": "0b39ca58" * 8, "form_checks": ()})
+    assert card.triton_version == str(0x0B39CA580B39 + 1)
 
 
 @pytest.mark.parametrize(
@@ -83,6 +81,8 @@ def test_the_precision_chosen_on_this_cpu_keeps_the_check_scores():
         ({"ht": {"threshold": 2}}, "threshold"),
         ({"ht": {"demo": False, "reduced_precision": "unchecked"}}, "only a demo"),
         ({"pd": {"reduced_precision": "checked"}}, "float32"),
+        ({"ht": {"form_checks": [{"form": "int8", "used": True, "unchecked": "-"}]}}, "its check"),
+        ({"ht": {"form_checks": [{"form": "int8", "sha256": "0" * 64}]}}, "int8.onnx"),
         ({"pd": {"model": "ht"}}, "only one may be live"),
     ],
 )

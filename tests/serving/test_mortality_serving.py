@@ -48,7 +48,7 @@ def screened(tmp_path, models):
 def test_screen_scores_it_and_never_alerts(tmp_path, screened):
     events = screened()
     (score,) = (each for each in events["scores"] if each["model"] == "mortality")
-    expected = Engine(MORTALITY.folder, "never").run(measure(read(tmp_path / "ecg")).as_row()[None])
+    expected = Engine(MORTALITY.folder).run(measure(read(tmp_path / "ecg")).as_row()[None])
     assert score["score"] == pytest.approx(expected["score"][0, 0], abs=1e-6)
     assert (score["positive"], score["no_alert_reason"]) == (True, "never_alerts")
     assert [alert["model"] for alert in events["alerts"]] == ["ht"]

@@ -15,7 +15,6 @@ from aiokafka import TopicPartition
 from aiokafka.admin import RecordsToDelete
 
 import ecgscreen
-from ecgscreen_serving.engine import Engine
 from ecgscreen_serving.triton_client import TritonScorer, TritonServer, TritonUnavailableError
 from ecgscreen_serving.triton_repository import build_repository
 from ecgscreen_stream import topics
@@ -265,7 +264,7 @@ def test_triton_merges_requests_and_serves_only_the_cards_weights(stack, bundles
 
     answers = asyncio.run(ask(cards, *np.split(batch, [1, 3, 4])))
     for bundle in bundles:
-        embedded = Engine(bundle.folder, bundle.card.reduced_precision).run(batch)["score"][:, 0]
+        embedded = bundle.engine().score(batch)
         np.testing.assert_array_equal(
             np.concatenate([each[bundle.card] for each in answers]), embedded
         )

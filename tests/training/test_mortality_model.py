@@ -107,10 +107,10 @@ def test_training_finds_the_parameters_that_carry_the_risk(folder, bundles):
 def test_both_runtimes_agree_and_neither_scores_an_empty_row(folder, bundles):
     rows = open_mortality_cohort(folder / "cohort").rows
     parameters = rows[list(PARAMETERS)].to_numpy(np.float32)
-    scores = Engine(bundles[0].folder, "never").run(parameters)["score"]
+    scores = Engine(bundles[0].folder).run(parameters)["score"]
     assert scores.mean() == pytest.approx(rows.label.mean(), abs=0.03)
     parameters[0], parameters[1, 1:], parameters[2] = np.nan, np.nan, 1e9
-    ours = Engine(bundles[0].folder, "never").run(parameters)["score"]
+    ours = Engine(bundles[0].folder).run(parameters)["score"]
     session = onnxruntime.InferenceSession(bundles[0].folder / "model.onnx")
     np.testing.assert_allclose(ours, session.run(None, {"parameters": parameters})[0], atol=1e-5)
     assert list(np.flatnonzero(np.isnan(ours))) == [0]

@@ -4,11 +4,12 @@ from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import numpy as np
+import onnx
 import pytest
 import torch
 
 import ecgscreen
-from ecgscreen_serving.bundle import list_bundles
+from ecgscreen_serving.bundle import DEMO_BUNDLES, list_bundles
 from ecgscreen_serving.engine import Engine
 from ecgscreen_training.demo import train_demo
 from ecgscreen_training.loop import predict
@@ -42,17 +43,42 @@ def test_ht_averages_the_first_and_last_window():
     assert lead_scores.shape == (3, 12)
 
 
+@pytest.mark.parametrize("size", ["tiny", "compact"])
+def test_a_lead_is_scored_from_that_lead_alone(size):
+    network, microvolts = HtNetwork(size).eval(), torch.from_numpy(BATCH) / 100
+    changed = microvolts.clone()
+    changed[1, 4] *= 50
+    moved = (network(changed)[1] - network(microvolts)[1]).abs() > 1e-6
+    assert moved.nonzero().tolist() == [[1, 4]]
+
+
+def test_compact_sees_the_whole_ten_seconds():
+    microvolts = (torch.from_numpy(BATCH) / 100).requires_grad_()
+    HtNetwork("compact").eval()(microvolts)[0].sum().backward()
+    assert (microvolts.grad.abs().sum(dim=(0, 1)) > 0).all()
+
+
+@pytest.mark.parametrize("bundle", list_bundles(DEMO_BUNDLES), ids=lambda each: each.card.model)
+def test_stored_weights_give_the_scores_of_the_graph_stored_with_them(bundle):
+    in_torch = predict(load_network(bundle), BATCH)
+    np.testing.assert_allclose(in_torch, Engine(bundle.folder).score(BATCH), atol=1e-5)
+
+
 def test_an_exported_bundle_scores_as_torch_did(tmp_path):
     bundle = train_demo("ht", tmp_path, ecgs=32, epochs=1)
     network = load_network(bundle)
-    served = Engine(bundle.folder, "never").run(BATCH)["score"][:, 0]
+    served = Engine(bundle.folder).score(BATCH)
     np.testing.assert_allclose(served, predict(network, BATCH), atol=1e-5)
     assert (bundle.card.demo, bundle.card.reduced_precision) == (True, "checked")
+    assert bundle.engine().form == "float32"
+    assert "that takes 200 held-out ECGs, not 8" in " ".join(bundle.card.lines())
+    graph = onnx.load(bundle.folder / "model.onnx").graph
+    assert [node.op_type for node in graph.node].count("BatchNormalization") == 1
     assert b".py" not in (bundle.folder / "model.onnx").read_bytes()[:20_000]
 
 
 def test_init_writes_a_live_demo_bundle_that_says_it_is_unchecked(tmp_path, hospital):
-    assert "unchecked" in cli("models", "init", "ht", "--size", "tiny", "--models", tmp_path / "m")
+    assert "unchecked" in cli("models", "init", "ht", "--size=compact", "--models", tmp_path / "m")
     events = screen(tmp_path / "out", hospital / "ecgs", "--demo", "--models", tmp_path / "m")
     assert {score["positive"] for score in events["scores"]} == {True, False}
     assert {alert["test"] for alert in events["alerts"]} == {True}
@@ -69,7 +95,7 @@ def imported(shared, tmp_path_factory):
 def test_imported_pd_gives_the_authors_scores(shared, imported):
     with (shared / "models/pd/reference-scores.csv").open() as file:
         reference = list(csv.DictReader(file))
-    engine = Engine(imported.folder, imported.card.reduced_precision)
+    engine = imported.engine()
     ecgs = (ecgscreen.read(shared / "data" / row["record"]) for row in reference)
     scores = [engine.run(ecg.microvolts[None])["score"][0, 0] for ecg in ecgs]
     np.testing.assert_allclose(scores, [float(row["score"]) for row in reference], atol=1e-4)

@@ -64,7 +64,7 @@ def test_the_stored_archive_knows_its_records_and_gives_the_stored_cohort(tmp_pa
 def test_the_stored_mortality_bundle_gives_its_scores_on_the_stored_cohort(tmp_path):
     stored = shutil.copytree(STORED / "mortality", tmp_path / "stored")
     rows = open_mortality_cohort(stored / "cohort").split("test")
-    scores = Engine(stored / "bundle", "never").run(rows[list(PARAMETERS)].to_numpy(np.float32))
+    scores = Engine(stored / "bundle").run(rows[list(PARAMETERS)].to_numpy(np.float32))
     expected = json.loads((stored / "scores.json").read_text())
     np.testing.assert_allclose(scores["score"][:, 0], expected, atol=1e-6)
     shown = cli("evaluate", stored / "cohort", "--models", stored / "bundle", "--out", tmp_path)

@@ -13,8 +13,11 @@ import torch
 from ecgscreen.simulate import SIMULATED_CART
 from ecgscreen_serving.bundle import bundle_named, list_bundles
 from ecgscreen_serving.engine import Engine
+from ecgscreen_training.cohort.stored import open_cohort
+from ecgscreen_training.evaluation.tuning import tuning_ids
 from ecgscreen_training.loop import predict
 from ecgscreen_training.networks.calibrated import Calibrated
+from ecgscreen_training.speed import forms
 from ecgscreen_training.weights import load_network
 from tests.support.files import fast_or_slow
 from tests.support.run import cli, demo_models
@@ -65,7 +68,7 @@ def pd_model(study):
 def served(bundle, study, ecg_ids):
     samples = dict(study.archive.waveforms(list(ecg_ids)))
     batch = np.stack([samples[ecg_id] for ecg_id in ecg_ids])
-    return batch, Engine(bundle.folder, "never").run(batch)["score"][:, 0]
+    return batch, Engine(bundle.folder).score(batch)
 
 
 def test_the_bundle_is_a_calibrated_shadow_that_scores_as_torch_did(study, ht):
@@ -205,3 +208,18 @@ def test_a_patient_erased_since_is_left_out(study, ht, tmp_path):
     )
     metrics = json.loads((tmp_path / "metrics.json").read_text())
     assert metrics["cases"] + metrics["controls"] == len(rows) - 1
+
+
+def test_a_new_threshold_gets_fast_forms_of_its_own(study, ht, tmp_path, monkeypatch):
+    assert "that takes 200 held-out ECGs" in " ".join(ht.card.lines())
+    monkeypatch.setattr(forms, "ECGS_PER_CHANGED_DECISION", 20)
+    cohort, archive = open_cohort(study.folder / "ht", None)
+    trial = forms.Trial.of(cohort, archive, tuning_ids(cohort))
+    assert len(trial.calibration) == len(cohort.split("training"))
+    assert not {e.tobytes() for e in trial.calibration} & {e.tobytes() for e in trial.held_out}
+    shutil.copytree(ht.folder, tmp_path / ht.card.name)
+    shown = cli("models", "threshold", ht.card.name, study.folder / "ht", "--models", tmp_path)
+    copy = bundle_named(list_bundles(tmp_path), shown.split()[0])
+    assert copy.card.name != ht.card.name
+    assert copy.card.form_checks[0].ecgs == len(set(tuning_ids(cohort)))
+    assert copy.engine().form == "int8"

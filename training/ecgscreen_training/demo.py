@@ -21,6 +21,7 @@ from ecgscreen_training.export import export_bundle
 from ecgscreen_training.loop import fit, predict
 from ecgscreen_training.networks.ht import HtNetwork
 from ecgscreen_training.recipes import RECIPES
+from ecgscreen_training.speed.forms import CALIBRATION_ECGS, MOST_HELD_OUT, Trial
 from ecgscreen_training.weights import new_network
 
 FLAGGED_SHARE = {"ht": 0.05, "pd": 0.01}
@@ -66,16 +67,19 @@ def train_demo(model: ModelName, models: Path, ecgs: int = 6000, epochs: int = 6
         ),
         limits=(MEANINGLESS,),
     )
-    return export_bundle(network, description, models, test)
+    ecgs_of = (training[0][:CALIBRATION_ECGS], test[:MOST_HELD_OUT])
+    return export_bundle(
+        network, description, models, Trial(*(e.astype(np.float32) for e in ecgs_of))
+    )
 
 
 def init_ht(size: str, models: Path) -> Bundle:
     torch.manual_seed(0)
     network = HtNetwork(size)
-    microvolts, _ = simulated_examples("ht", 8, seed=0)
+    microvolts = simulated_examples("ht", 8, seed=0)[0].astype(np.float32)
     # Batch norm's defaults would saturate on microvolts and give every ECG one score.
     with torch.no_grad():
-        torch.optim.swa_utils.update_bn([torch.from_numpy(microvolts).float()], network)
+        torch.optim.swa_utils.update_bn([torch.from_numpy(microvolts)], network)
     description = Description(
         model="ht",
         size=size,
@@ -84,9 +88,9 @@ def init_ht(size: str, models: Path) -> Bundle:
         demo=True,
         reduced_precision="unchecked",
         training_data="None: the weights are random.",
-        limits=(MEANINGLESS, "It runs in the fastest precision that the CPU has, unchecked."),
+        limits=(MEANINGLESS,),
     )
-    return export_bundle(network, description, models)
+    return export_bundle(network, description, models, Trial(microvolts, microvolts))
 
 
 if __name__ == "__main__":

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from ecgscreen.archive.store import Archive
@@ -17,10 +16,11 @@ from ecgscreen_training.evaluation.archived_scores import score_archived
 from ecgscreen_training.evaluation.calibration import calibrated, fit_calibration
 from ecgscreen_training.evaluation.thresholds import Rule
 from ecgscreen_training.evaluation.tuning import threshold_fields, tuning_ids
-from ecgscreen_training.export import export_bundle, spread_over
+from ecgscreen_training.export import export_bundle
 from ecgscreen_training.loop import predict
 from ecgscreen_training.networks.base import Network
 from ecgscreen_training.pd_import import LICENCE
+from ecgscreen_training.speed.forms import Trial
 
 LABELLED_BY = {"tsh": "TSH", "codes": "diagnosis codes", "table": "a table that the site gave"}
 PROBABILITY_AMONG = {
@@ -59,11 +59,9 @@ def release(
         calibration=calibration,
         **threshold_fields(cohort, scores, rule),
     )
-    in_order = raw.sort_index()
-    check = dict(archive.waveforms(list(in_order.index[spread_over(in_order.to_numpy())])))
-    held_out = np.stack([check[ecg_id] for ecg_id in sorted(check)])
+    trial = Trial.of(cohort, archive, tuning_ids(cohort))
     seen = (Seen.by(parent.folder) if parent else Seen()).plus(training.patient, validation.patient)
-    return export_bundle(network, description, models, held_out, seen)
+    return export_bundle(network, description, models, trial, seen)
 
 
 def _limits(cohort: Cohort, parent: Bundle | None, demo: bool) -> Iterator[str]:

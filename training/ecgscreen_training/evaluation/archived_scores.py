@@ -35,8 +35,11 @@ def score_archived(
 
 def served_scores(bundle: Bundle, archive: Archive, ecg_ids: Collection[str]) -> pd.Series:
     """As the service would give them."""
-    engine = Engine(bundle.folder, bundle.card.reduced_precision)
-    scores = score_archived(
-        archive, ecg_ids, lambda batch: engine.run(batch)["score"][:, 0], bundle.card.name
-    )
+    scores = score_archived(archive, ecg_ids, bundle.engine().score, bundle.card.name)
+    return scores.round(SCORE_DECIMALS)
+
+
+def exact_scores(bundle: Bundle, archive: Archive, ecg_ids: Collection[str]) -> pd.Series:
+    """In float32, whatever form is served."""
+    scores = score_archived(archive, ecg_ids, Engine(bundle.folder).score, bundle.card.name)
     return scores.round(SCORE_DECIMALS)

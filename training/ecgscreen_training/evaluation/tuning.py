@@ -8,14 +8,16 @@ import pandas as pd
 
 from ecgscreen.archive.store import Archive
 from ecgscreen_serving.bundle import CARD_FILE, Bundle, write_bundle
-from ecgscreen_serving.card import Description
+from ecgscreen_serving.card import Description, FormCheck
+from ecgscreen_serving.engine import INT8_FILE
 from ecgscreen_serving.evidence import EVALUATION_FILE
 from ecgscreen_training.cohort.seen import Seen
 from ecgscreen_training.cohort.splits import VALIDATION
 from ecgscreen_training.cohort.stored import Cohort
-from ecgscreen_training.evaluation.archived_scores import served_scores
+from ecgscreen_training.evaluation.archived_scores import exact_scores
 from ecgscreen_training.evaluation.suitability import check_kind, check_unseen
 from ecgscreen_training.evaluation.thresholds import Rule, operating_points
+from ecgscreen_training.speed.forms import Trial, fast_forms
 
 FEWEST_ELIGIBLE = 20
 
@@ -45,21 +47,26 @@ def threshold_fields(cohort: Cohort, scores: pd.Series, rule: Rule) -> dict[str,
 def with_new_threshold(
     bundle: Bundle, cohort: Cohort, archive: Archive, rule: Rule, models: Path
 ) -> Bundle:
-    """A new shadow bundle with the same weights."""
+    """A new shadow bundle with the same weights. Its fast forms are checked at its threshold."""
     seen, validation = Seen.by(bundle.folder), cohort.split(VALIDATION)
     check_kind(bundle.card, cohort)
     cohort.check_size(VALIDATION)
     check_unseen(bundle.card, seen.fitted, validation)
-    scores = served_scores(bundle, archive, tuning_ids(cohort))
+    scores = exact_scores(bundle, archive, tuning_ids(cohort))
     changes = threshold_fields(cohort, scores, rule) | {
         "status": "shadow",
         "demo": bundle.card.demo or cohort.manifest.simulated,
     }
 
-    def fill(folder: Path) -> None:
+    description = Description(**dict(bundle.card) | changes)
+
+    def fill(folder: Path) -> tuple[FormCheck, ...]:
         for file in bundle.folder.glob("[!.]*.*"):
-            if file.is_file() and file.name not in (CARD_FILE, EVALUATION_FILE):
+            if file.is_file() and file.name not in (CARD_FILE, EVALUATION_FILE, INT8_FILE):
                 shutil.copyfile(file, folder / file.name)
         seen.plus(tuned=validation.patient).save(folder)
+        if description.reduced_precision == "never":
+            return ()
+        return fast_forms(folder, description, Trial.of(cohort, archive, tuning_ids(cohort)))
 
-    return write_bundle(models, Description(**dict(bundle.card) | changes), fill)
+    return write_bundle(models, description, fill)

@@ -64,5 +64,5 @@ def _scores(bundle: Bundle, rows: pd.DataFrame) -> tuple[pd.Series, bool]:
     new = scores.isna()
     check_unseen(bundle.card, Seen.by(bundle.folder).fitted, rows[new])
     parameters = rows.loc[new, list(PARAMETERS)].to_numpy(np.float32)
-    scores[new] = Engine(bundle.folder, "never").run(parameters)["score"][:, 0].astype(float)
+    scores[new] = Engine(bundle.folder).score(parameters).astype(float)
     return scores.round(SCORE_DECIMALS), not new.all()

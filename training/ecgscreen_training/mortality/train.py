@@ -69,7 +69,7 @@ def _bundle(cohort: Cohort, outcome: Outcome, rule: Rule, seed: int, models: Pat
     def fill(folder: Path) -> None:
         (folder / MODEL_FILE).write_bytes(as_onnx(trained.scaling, trained.svm, calibration))
         margins = trained.svm(trained.scaling(parameters))
-        served = Engine(folder, "never").run(parameters)["score"][:, 0]
+        served = Engine(folder).score(parameters)
         error = np.abs(served - expit(calibration.slope * margins + calibration.intercept)).max()
         if not error < MAX_EXPORT_ERROR:
             raise SetupError(f"The exported model's scores differ from the SVM's by {error:.2g}.")

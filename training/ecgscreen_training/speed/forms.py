@@ -1,0 +1,142 @@
+"""Makes a bundle's fast forms, and lets only those pass that decide as float32 does."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from tqdm import tqdm
+
+from ecgscreen.archive.store import Archive
+from ecgscreen.ecg import Samples
+from ecgscreen_serving.bundle import checksum
+from ecgscreen_serving.card import SCORE_DECIMALS, Description, FastForm, FormCheck
+from ecgscreen_serving.engine import (
+    CHECK_FILE,
+    INT8_FILE,
+    MAX_SCORE_CHANGE,
+    MODEL_FILE,
+    Engine,
+    cpu_runs,
+)
+from ecgscreen_training.cohort.splits import TRAINING
+from ecgscreen_training.cohort.stored import Cohort
+from ecgscreen_training.speed.int8 import Quantiser
+
+ECGS_PER_CHANGED_DECISION = 200  # 99.5 % agree, which fewer ECGs than this cannot show.
+CALIBRATION_ECGS, MOST_HELD_OUT, KEPT_ECGS, ECGS_AT_ONCE = 256, 1000, 12, 16
+INT8_SHARES = (0.97, 0.87, 0.77, 0.67, 0.55)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """ECGs of different patients: to make a form from, and to check it on."""
+
+    calibration: Samples
+    held_out: Samples
+
+    @classmethod
+    def of(cls, cohort: Cohort, archive: Archive, held_out_ids: list[str]) -> Self:
+        def some(ecg_ids: list[str], count: int) -> Samples:
+            # Ids are hashes, so the lowest are a fair sample, and always the same one.
+            found = dict(archive.waveforms(sorted(set(ecg_ids))[:count]))
+            return np.array([found[ecg_id] for ecg_id in sorted(found)], np.float32)
+
+        training = list(cohort.split(TRAINING).ecg_id)
+        return cls(some(training, CALIBRATION_ECGS), some(held_out_ids, MOST_HELD_OUT))
+
+
+def fast_forms(folder: Path, description: Description, trial: Trial) -> tuple[FormCheck, ...]:
+    """Of the float32 model in a bundle's folder, to which it adds their files."""
+    match description.reduced_precision:
+        case "checked":
+            return _checked_forms(folder, description.threshold, trial)
+        case "unchecked":
+            return _unchecked_forms(folder, trial.held_out[:CALIBRATION_ECGS])
+    return ()
+
+
+def _unchecked_forms(folder: Path, calibration: Samples) -> tuple[FormCheck, ...]:
+    """For an untrained network, which has no decisions to keep."""
+    quantiser, why = Quantiser(folder / MODEL_FILE, calibration), "the weights are random"
+    (folder / INT8_FILE).write_bytes(quantiser.onnx_with(share := INT8_SHARES[2]))
+    sha256 = checksum(folder / INT8_FILE)
+    return (
+        FormCheck(form="int8", used=True, unchecked=why, share=share, sha256=sha256),
+        FormCheck(form="bfloat16", used=True, unchecked=why),
+    )
+
+
+def _checked_forms(folder: Path, threshold: float, trial: Trial) -> tuple[FormCheck, ...]:
+    """Also keeps a few ECGs, on which each machine that loads a form checks it again."""
+    judge = _Judge(folder, threshold, trial.held_out)
+    judge.keep_some_ecgs()
+    if len(trial.held_out) < ECGS_PER_CHANGED_DECISION:
+        why = f"that takes {ECGS_PER_CHANGED_DECISION} held-out ECGs, not {len(trial.held_out)}"
+        return tuple(FormCheck(form=form, unchecked=why) for form in ("int8", "bfloat16"))
+    return _int8(judge, trial.calibration), judge.unable("bfloat16") or judge.check("bfloat16")
+
+
+def _int8(judge: "_Judge", calibration: Samples) -> FormCheck:
+    if unable := judge.unable("int8"):
+        return unable
+    if not len(calibration):
+        return FormCheck(form="int8", unchecked="the cohort has no training ECGs to make it from")
+    quantiser, file = Quantiser(judge.folder / MODEL_FILE, calibration), judge.folder / INT8_FILE
+    for share in INT8_SHARES:
+        file.write_bytes(quantiser.onnx_with(share))
+        check = judge.check("int8").model_copy(update={"share": share})
+        if check.used:
+            return check.model_copy(update={"sha256": checksum(file)})
+    file.unlink()
+    return check
+
+
+class _Judge:
+    def __init__(self, folder: Path, threshold: float, ecgs: Samples) -> None:
+        self.folder, self._threshold, self._ecgs = folder, threshold, ecgs
+        self._exact = np.concatenate([s for _, s in self._scores("float32", np.arange(len(ecgs)))])
+
+    def keep_some_ecgs(self) -> None:
+        ranks = np.unique(np.linspace(0, len(self._ecgs) - 1, KEPT_ECGS).astype(int))
+        ecgs = np.rint(self._ecgs[np.argsort(self._exact)[ranks]]).clip(-(2**15), 2**15 - 1)
+        scores = Engine(self.folder).score(ecgs)
+        np.savez_compressed(
+            self.folder / CHECK_FILE, microvolts=ecgs.astype(np.int16), score=scores
+        )
+
+    def unable(self, form: FastForm) -> FormCheck | None:
+        why = "the CPU that made this bundle lacks it"
+        return None if cpu_runs(form) else FormCheck(form=form, unchecked=why)
+
+    def check(self, form: FastForm) -> FormCheck:
+        """It stops at the first failure. Middling scores move most, so they come first."""
+        ecgs, largest, changed = 0, 0.0, 0
+        for rows, scores in self._scores(form, np.argsort(abs(self._exact - 0.5), kind="stable")):
+            exact = self._exact[rows]
+            ecgs += len(rows)
+            largest = max(largest, float(np.nan_to_num(abs(scores - exact), nan=1).max()))
+            changed += int((self._positive(scores) != self._positive(exact)).sum())
+            if largest >= MAX_SCORE_CHANGE or changed > len(self._ecgs) / ECGS_PER_CHANGED_DECISION:
+                passed = False
+                break
+        else:
+            passed = True
+        return FormCheck(
+            form=form, used=passed, ecgs=ecgs, max_score_change=largest, changed_decisions=changed
+        )
+
+    def _positive(self, scores: Samples) -> NDArray[np.bool_]:
+        return scores.astype(float).round(SCORE_DECIMALS) >= self._threshold
+
+    def _scores(self, form: Any, order: NDArray[np.intp]) -> Iterator[tuple[Any, Samples]]:
+        engine = Engine(self.folder, [form], checked=False)
+        with tqdm(
+            desc=f"Checking {form}", total=len(order), unit="ECG", delay=2, leave=False
+        ) as bar:
+            for at in range(0, len(order), ECGS_AT_ONCE):
+                rows = order[at : at + ECGS_AT_ONCE]
+                yield rows, engine.score(self._ecgs[rows])
+                bar.update(len(rows))
