@@ -7,13 +7,15 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from standardwebhooks import Webhook
 
 from ecgscreen.events.outputs import Alert
 from ecgscreen.rules.alerts import describe
 from ecgscreen_stream.delivery import fhir_resources
 from ecgscreen_stream.delivery.hl7 import Parties, oru
-from ecgscreen_stream.delivery.ledger import Account, Entry
+from ecgscreen_stream.delivery.ledger import Account, Entry, Ledger
 from ecgscreen_stream.delivery.notice import Addressing, Notice, RefusedError
 from ecgscreen_stream.delivery.track_record import track_record
 from ecgscreen_stream.gateway.mllp import ACCEPTED, _acknowledgement
@@ -256,3 +258,38 @@ def test_how_often_an_alert_is_right(tmp_path):
 )
 def test_an_unsafe_destination_is_refused(options, cause):
     assert cause in cli("deliver", "--name", "ehr", *options, status=2)
+
+
+STEPS = st.tuples(
+    st.sampled_from(["deferred", "deferred", "delivered", "refused", "resend"]),
+    st.builds(
+        alert, st.sampled_from("123"), st.sampled_from([*LATER]), patient_key=st.sampled_from("ab")
+    ),
+)
+
+
+@given(st.lists(STEPS, max_size=15))
+def test_only_a_patients_oldest_deferred_alert_may_go(steps):
+    account = Account()
+    for action, each in steps:
+        account.apply(Entry(action=action, destination="x", alert=each))
+        for _, asked in steps:
+            ahead = [
+                a for a in account.with_action("deferred") if a.patient_key == asked.patient_key
+            ]
+            assert account.is_behind_another(asked) == bool(ahead and ahead[0].id != asked.id)
+
+
+@pytest.mark.servers
+def test_a_ledger_misses_nothing_that_another_wrote_before_its_own_entry(service):
+    async def write_in_turn(broker):
+        ours, theirs = Ledger(broker), Ledger(broker)
+        one, two = (Entry(action="delivered", destination="x", alert=alert(who)) for who in "12")
+        assert await ours.write(one)
+        await theirs.write(Entry(action="paused", destination="x"))
+        assert not await ours.write(two)
+        await ours.catch_up()
+        return ours.account("x")
+
+    account = service.with_broker(write_in_turn)
+    assert (account.paused, account.delivered) == (True, {"alert-1": 1, "alert-2": 1})

@@ -147,13 +147,18 @@ class _Courier:
 
     async def _catch_up(self) -> None:
         await self.outages.wait_out("kafka", self.ledger.catch_up)
+        self._show_account()
+
+    def _show_account(self) -> None:
         metrics.PAUSED.labels(self.route.name).set(self.account.paused)
         metrics.UNDELIVERED.labels(self.route.name).set(len(self.account.undelivered))
 
     async def _write(self, action: Action, **fields: Any) -> None:
         entry = Entry(action=action, destination=self.route.name, **fields)
-        await self.outages.wait_out("kafka", partial(self.ledger.write, entry))
-        await self._catch_up()
+        if await self.outages.wait_out("kafka", partial(self.ledger.write, entry)):
+            self._show_account()
+        else:
+            await self._catch_up()
 
 
 def _alert_in(record: Record) -> Alert:

@@ -1,9 +1,11 @@
 """What each destination has been sent. It is a topic, so it outlives Redis and every process."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Literal
+from itertools import count
+from typing import Any, Literal
 
 from pydantic import Field, ValidationError
 
@@ -41,6 +43,10 @@ class Account:
     states: Counter[tuple[str, str]] = field(default_factory=Counter)
     """How many delivered alerts there are of each model version and state."""
     _counted_as: dict[str, tuple[str, str]] = field(default_factory=dict)
+    _ever_held_up: dict[str | None, set[str]] = field(default_factory=dict)
+    """By patient, so that no alert has to look through all that are undelivered."""
+    _turn: dict[str, int] = field(default_factory=dict)
+    _turns: Iterator[int] = field(default_factory=count)
 
     def apply(self, entry: Entry) -> None:
         alert = entry.alert
@@ -62,6 +68,9 @@ class Account:
                 self.undelivered.pop(alert.id, None)
         elif not overtaken:
             self.undelivered[alert.id] = entry
+            self._ever_held_up.setdefault(alert.patient_key, set()).add(alert.id)
+            if not waiting:
+                self._turn[alert.id] = next(self._turns)
 
     def wants(self, alert: Alert) -> bool:
         if alert.revision <= self.delivered.get(alert.id, 0):
@@ -80,10 +89,11 @@ class Account:
 
     def is_behind_another(self, alert: Alert) -> bool:
         """Whether an earlier alert of this patient still waits its turn."""
-        waiting = (
-            each for each in self.with_action("deferred") if each.patient_key == alert.patient_key
-        )
-        return next(waiting, alert).id != alert.id
+        entries = map(self.undelivered.get, self._ever_held_up.get(alert.patient_key, ()))
+        deferred = [each.alert for each in entries if each and each.action == "deferred"]
+        # After a merge, a later revision is another patient's.
+        waiting = [each.id for each in deferred if each and each.patient_key == alert.patient_key]
+        return min(waiting, key=self._turn.__getitem__, default=alert.id) != alert.id
 
 
 class Ledger:
@@ -116,7 +126,13 @@ class Ledger:
         for account in named:
             account.apply(entry)
 
-    async def write(self, entry: Entry) -> None:
-        await (
-            await self._broker.enqueue(DELIVERIES, entry.model_dump_json().encode(), partition=0)
-        )
+    async def write(self, entry: Entry) -> bool:
+        """Whether the accounts are up to date with it. If not, `catch_up` brings it in."""
+        value = entry.model_dump_json().encode()
+        stored: Any = await (await self._broker.enqueue(DELIVERIES, value, partition=0))
+        if stored.offset != self._next_offset:
+            return False
+        # Nobody else has written since the last read, so there is nothing to read back.
+        self._apply(entry)
+        self._next_offset += 1
+        return True
