@@ -60,9 +60,14 @@ def read(header: Path | None, data: bytes) -> Ecg:
     )
 
 
+def names_in(header: bytes) -> list[str]:
+    """The record's, then that of each signal's file."""
+    lines = [line.split() for line in header.decode("ascii", "replace").splitlines()]
+    return [words[0] for words in lines if words and not words[0].startswith("#")]
+
+
 def _load(header: Path, data: bytes) -> Record:
-    lines = [line.split() for line in data.decode("ascii", "replace").splitlines()]
-    title, *names = (words[0] for words in lines if words and not words[0].startswith("#"))
+    title, *names = names_in(data)
     if "/" in title:
         raise InputError(Reason.UNSUPPORTED, "A WFDB record in several segments is not supported.")
     sizes = [_size(header.parent / name) for name in set(names)]

@@ -3,14 +3,17 @@
 import asyncio
 import logging
 import os
+import re
 import stat
 import time
 import uuid
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ecgscreen.errors import SetupError
+from ecgscreen.errors import InputError, SetupError
+from ecgscreen.files import MIB, load
 from ecgscreen.formats import wfdb
 from ecgscreen.formats.completeness import looks_whole
 from ecgscreen_stream import metrics
@@ -36,6 +39,8 @@ class WatchedFolder:
     keep_sent: bool
     _unchanged: dict[Path, tuple[Stamp, float]] = field(default_factory=dict)
     _look_again_at: dict[tuple[Path, Stamp], float] = field(default_factory=dict)
+    _companions: dict[Path, set[str]] = field(default_factory=dict)
+    """The names of each WFDB header's other files, at the last scan."""
 
     async def serve(self, outbox: Outbox) -> None:
         if not os.access(self.root, os.W_OK):
@@ -66,14 +71,15 @@ class WatchedFolder:
         ]
 
     def _files(self) -> Iterator[Path]:
+        self._companions = {}
         for folder, subfolders, names in os.walk(self.root):
             subfolders[:] = [name for name in subfolders if not name.startswith(".")]
             records = {name.removesuffix(".hea") for name in names if name.endswith(".hea")}
             for name in sorted(names):
-                if name.startswith(".") or name.lower().endswith(TEMPORARY):
-                    continue
                 file = Path(folder, name)
-                if not (file.stem in records and wfdb.is_companion(file)):
+                if file.stem in records and wfdb.is_companion(file):
+                    self._companions.setdefault(file.with_suffix(".hea"), set()).add(name)
+                elif not name.startswith(".") and not name.lower().endswith(TEMPORARY):
                     yield file
 
     async def _take(self, file: Path, outbox: Outbox) -> bool:
@@ -98,8 +104,7 @@ class WatchedFolder:
         if _stamp(file) != stamp:
             return  # A cart has used the name again.
         (self.root / SENT).mkdir(exist_ok=True)  # Whoever empties it may remove it.
-        beside = file.parent.iterdir() if file.suffix == ".hea" else ()
-        parts = [each for each in beside if each.stem == file.stem and wfdb.is_companion(each)]
+        parts = self._parts_of(file) if file.suffix == ".hea" else []
         # Carts reuse names, and nothing may be overwritten.
         mark = uuid.uuid4().hex[:12]
         moved = [
@@ -110,6 +115,14 @@ class WatchedFolder:
         elif not keep:
             for each in moved:
                 each.unlink()
+
+    def _parts_of(self, header: Path) -> list[Path]:
+        """Without listing the folder again, which would make a backlog take quadratic time."""
+        names, own = self._companions.get(header, set()), re.escape(header.stem) + r"\.\w+"
+        with suppress(InputError):  # A signal file may have come since the scan.
+            names |= {each for each in wfdb.names_in(load(header, MIB)) if re.fullmatch(own, each)}
+        beside = map(header.with_name, names)
+        return [each for each in beside if wfdb.is_companion(each) and os.path.lexists(each)]
 
 
 def _stamp(file: Path) -> Stamp | None:
