@@ -2,9 +2,15 @@
 
 import hashlib
 import io
+from functools import lru_cache
 
 import numpy as np
 from pydicom import Dataset, FileMetaDataset, uid
+from pydicom.charset import convert_encodings, default_encoding
+from pydicom.dataelem import RawDataElement
+from pydicom.filebase import DicomBytesIO
+from pydicom.filewriter import write_sequence_item
+from pydicom.tag import Tag
 from pydicom.valuerep import format_number_as_ds
 
 from ecgscreen.ecg import LEADS, Ecg
@@ -35,6 +41,8 @@ def to_dicom(ecg: Ecg) -> bytes:
     if ecg.sex:
         dataset.PatientSex = ecg.sex[0].upper()
     dataset.WaveformSequence = [_rhythm(ecg)]
+    # Or pydicom would decode the channels' definitions, only to encode them again.
+    dataset.set_original_encoding(False, True, convert_encodings(dataset.SpecificCharacterSet))
     file = io.BytesIO()
     dataset.save_as(file, enforce_file_format=True)
     return file.getvalue()
@@ -53,14 +61,26 @@ def _rhythm(ecg: Ecg) -> Dataset:
     group.SamplingFrequency = format_number_as_ds(float(ecg.sample_rate_hz))
     group.WaveformBitsAllocated = 8 * dtype.itemsize
     group.WaveformSampleInterpretation = kind
-    group.ChannelDefinitionSequence = [
-        _channel(lead, step, 8 * dtype.itemsize) for lead, step in ecg.step_uv.items()
-    ]
+    group["ChannelDefinitionSequence"] = _definitions(
+        tuple(ecg.step_uv.items()), 8 * dtype.itemsize
+    )
     group.add_new("WaveformPaddingValue", "OW", np.array(padding, dtype).tobytes())
     group.add_new(
         "WaveformData", "OW", np.nan_to_num(counts.T, nan=padding).astype(dtype).tobytes()
     )
+    group.set_original_encoding(False, True, default_encoding)
     return group
+
+
+@lru_cache(maxsize=16)
+def _definitions(steps_uv: tuple[tuple[str, float], ...], bits: int) -> RawDataElement:
+    """Encoding them is most of the time that a file takes, and few ECGs differ in them."""
+    items = DicomBytesIO()
+    items.is_implicit_VR, items.is_little_endian = False, True
+    for lead, step_uv in steps_uv:
+        write_sequence_item(items, _channel(lead, step_uv, bits), ["ascii"])
+    value = items.getvalue()
+    return RawDataElement(Tag("ChannelDefinitionSequence"), "SQ", len(value), value, 0, False, True)
 
 
 def _channel(lead: str, step_uv: float, bits: int) -> Dataset:

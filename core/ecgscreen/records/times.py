@@ -15,6 +15,7 @@ _YEAR_FIRST = re.compile(r"\d{4}([./-])\d\d?\1\d\d?(?!\d)|\d{8}")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?P<clock>[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)?)?")
 _MONTH_NAME = re.compile(r"jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", re.IGNORECASE)
 _COMPACT = re.compile(r"(\d{8})(\d{4}(?:\d\d)?(?:\.\d+)?(?:[+-]\d{4})?)")
+_BASIC_ISO = re.compile(r"[12]\d{7}(?P<clock>T\d{4}(\d\d)?([+-]\d\d[0-5]\d)?)?")
 _NAMED_OFFSET = re.compile(r"(?:UTC|GMT)\s*(?=[+-]\d)")
 # Parsing against both shows which parts the text left out.
 _DEFAULTS = datetime(2000, 1, 1, 0), datetime(2004, 3, 2, 1)
@@ -73,7 +74,7 @@ def _parse(text: str, name: str, order: DateOrder | None) -> tuple[date, time | 
     elif parts := _YEAR_LAST.match(text):
         text = _year_first(parts, name, order) + text[parts.end() :]
     try:
-        if iso := _ISO.fullmatch(text):
+        if iso := _ISO.fullmatch(text) or _BASIC_ISO.fullmatch(text):
             moment = datetime.fromisoformat(text)
             return moment.date(), moment.timetz() if iso["clock"] else None
         if len(text) <= 64 and (_YEAR_FIRST.match(text) or _MONTH_NAME.search(text)):
