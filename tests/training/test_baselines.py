@@ -6,13 +6,13 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy import stats
 
 import ecgscreen
 from ecgscreen.archive.store import Archive
-from ecgscreen_training.baselines import pd_features
+from ecgscreen_training.baselines import pd_descriptors, pd_features
 from ecgscreen_training.baselines.boosting import boosted
 from ecgscreen_training.baselines.ht_features import characteristics, ecg_features
 from ecgscreen_training.baselines.statements import PATTERNS, patterns_in
@@ -150,27 +150,30 @@ SERIES = st.lists(st.integers(-9, 9), min_size=8, max_size=40).map(np.float32)
 
 
 @given(SERIES)
+@example(np.random.default_rng(0).integers(-3, 4, 150).astype(np.float32))
 def test_sample_entropy_by_its_definition(series):
     def matches(length):
         stretches = [series[at : at + length] for at in range(len(series) - 2)]
         return sum(abs(a - b).max() <= 0.2 * series.std() for a, b in combinations(stretches, 2))
 
     expected = -np.log(matches(3) / matches(2)) if matches(3) else np.nan
-    assert pd_features.sample_entropy(series) == pytest.approx(expected, nan_ok=True)
+    assert pd_descriptors.sample_entropy(series) == pytest.approx(expected, nan_ok=True)
 
 
 @given(SERIES, st.integers(1, 3))
 def test_transitions_by_counting(series, length):
     symbols = np.searchsorted(np.quantile(series, [0.25, 0.5, 0.75]), series)
     words = Counter(tuple(symbols[at : at + length + 1]) for at in range(len(series) - length))
-    found = pd_features.transitions(series[None], length).reshape([4] * (length + 1))
+    found = pd_descriptors.transitions(series[None], length).reshape([4] * (length + 1))
     assert {word: count for word, count in np.ndenumerate(found) if count} == words
 
 
 def test_descriptive_statistics_are_scipys():
     leads = an_ecg().microvolts
     expected = [np.median(leads, 1), leads.std(1), stats.skew(leads, 1), stats.kurtosis(leads, 1)]
-    found = pd.DataFrame(pd_features.descriptive_statistics(leads), columns=pd_features.STATISTICS)
+    found = pd.DataFrame(
+        pd_descriptors.descriptive_statistics(leads), columns=pd_descriptors.STATISTICS
+    )
     np.testing.assert_allclose(found[["median", "SD", "skewness", "kurtosis"]].T, expected, 1e-3)
 
 

@@ -3,7 +3,6 @@
 from collections import Counter
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from ecgscreen.archive.key import SiteKey
@@ -106,6 +105,9 @@ class ArchiveWriter:
 def _as_table(table: str, rows: list[dict[str, Any]]) -> pa.Table:
     columns = {name: [row[name] for row in rows] for name in SCHEMAS[table].names}
     if table == "waveforms":
-        samples = np.stack(columns["microvolts"])
-        columns["microvolts"] = pa.FixedSizeListArray.from_arrays(samples.ravel(), samples[0].size)
+        # A chunk for each, which Arrow takes without a copy.
+        columns["microvolts"] = pa.chunked_array(
+            pa.FixedSizeListArray.from_arrays(each.ravel(), each.size)
+            for each in columns["microvolts"]
+        )
     return pa.table(columns, SCHEMAS[table])

@@ -8,22 +8,17 @@ from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer
 
 from ecgscreen.archive.store import Archive
-from ecgscreen.ecg import SUMMARY, Samples
-from ecgscreen.signal.measure import measure_normalised
+from ecgscreen.ecg import SUMMARY
 from ecgscreen_training.baselines.statements import PATTERNS, patterns_in
 from ecgscreen_training.cohort.codes import COMORBIDITIES
+from ecgscreen_training.cohort.findings import summary_of
 from ecgscreen_training.cohort.splits import TRAINING
 from ecgscreen_training.cohort.waveforms import derived
 
 
-def _eight(microvolts: Samples) -> list[float | None]:
-    measured = measure_normalised(microvolts)
-    return [getattr(measured, name) for name in SUMMARY]
-
-
 def ecg_features(rows: pd.DataFrame, archive: Archive) -> pd.DataFrame:
     """The patterns are missing for an ECG without codes, which is not to say absent."""
-    found = derived(archive, list(rows.ecg_id), _eight, "Measuring")
+    found = derived(archive, list(rows.ecg_id), summary_of, "Measuring")
     measured = pd.DataFrame([found[each] for each in rows.ecg_id], rows.index, SUMMARY, float)
     imputer = IterativeImputer(keep_empty_features=True, random_state=0)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):

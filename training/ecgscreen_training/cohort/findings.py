@@ -1,16 +1,21 @@
-"""What a mortality cohort needs to know of an ECG."""
+"""What a study needs to know of the measurements of an ECG."""
 
 from dataclasses import dataclass
 from typing import Literal, Self
 
 import numpy as np
 
-from ecgscreen.ecg import Samples
+from ecgscreen.ecg import SUMMARY, Samples
 from ecgscreen.signal.measure import PARAMETERS, measure_normalised
 
 Rhythm = Literal["sinus", "paced", "tachyarrhythmia"]
 FASTEST_SINUS_BPM = 150
 _R_AXIS = PARAMETERS.index("r_axis")
+
+
+def summary_of(microvolts: Samples) -> list[float | None]:
+    measured = measure_normalised(microvolts)
+    return [getattr(measured, name) for name in SUMMARY]
 
 
 @dataclass(frozen=True)
