@@ -71,10 +71,10 @@ def fold(
             case ScoredEcg() if event.passed and _has_closed(event, head):
                 pass  # A replay passed it on again, long after its results were forgotten.
             case _:
-                if event.filed_under not in patients:
-                    patients[event.filed_under] = PatientState()
-                patients[event.filed_under].waiting.append(event)
-                attend(event.filed_under)
+                if (key := event.filed_under) not in patients:
+                    patients[key] = PatientState()
+                patients[key].waiting.append(event)
+                attend(key)
     return outputs
 
 
@@ -82,14 +82,15 @@ def _settle(state: PatientState, head: PartitionHead) -> Iterator[Output | Fact]
     timeline, published = state.timeline, state.published
     for fact in state.waiting:
         yield from _refusal(timeline, fact) or file_fact(timeline, fact)
-    state.waiting = []
+    state.waiting.clear()
     for output in decide(timeline, published, head.policy, head.now):
         published.record(output)
         yield output
     if head.now:
         forget(timeline, published, head.policy, head.now)
     state.due = next_due(timeline, published, head.policy, head.now)
-    state.rests_until = None
+    if state.rests_until:
+        state.rests_until = None
     if head.crowded_above and timeline.size > head.crowded_above:
         # While the time is unknown, the rest lasts until it is known.
         rest_ends = head.now + timeline.size * REST_PER_FACT if head.now else ALWAYS

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
+from pydantic_core import to_json
 from redis import RedisError
 
 from ecgscreen.errors import SetupError, explain
@@ -136,7 +137,7 @@ async def store_reached(server: RedisServer, prefix: str) -> AsyncIterator[Store
 
 
 def pack(state: PatientState) -> bytes:
-    return b"" if state == _EMPTY else zlib.compress(state.model_dump_json().encode(), 1)
+    return b"" if not state.due and state == _EMPTY else zlib.compress(to_json(state), 1)
 
 
 def unpack(stored: bytes) -> PatientState:

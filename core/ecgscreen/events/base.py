@@ -41,5 +41,5 @@ class Event(Frozen):
 
 def derive_id(*parts: object) -> str:
     """The same id for the same parts, on every worker and in every replay."""
-    text = "".join(f"{len(part)}:{part}" for part in map(str, parts))
+    text = "".join([f"{len(part)}:{part}" for part in map(str, parts)])
     return hashlib.sha256(text.encode()).hexdigest()[:32]

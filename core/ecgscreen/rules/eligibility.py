@@ -1,11 +1,11 @@
 """Whether an ECG is surely this patient's, and whether the patient may be alerted on."""
 
 from collections.abc import Iterable
-from datetime import date, datetime, timedelta
+from datetime import date, datetime
 
 from ecgscreen.events.facts import ScoredEcg
 from ecgscreen.events.outputs import Alert, Doubt, Ineligible
-from ecgscreen.rules.policy import Eligibility, Policy
+from ecgscreen.rules.policy import Eligibility, Policy, period
 from ecgscreen.rules.results import Results
 from ecgscreen.rules.terms import has_condition, has_drug
 from ecgscreen.rules.timeline import Timeline
@@ -14,11 +14,11 @@ from ecgscreen.rules.timeline import Timeline
 def birth_dates(ecg: ScoredEcg, timeline: Timeline, results: Results, policy: Policy) -> set[date]:
     """According to the cart, the EHR, and each result that could pair or answer."""
     dates = [ecg.birth_date, *timeline.birth_dates]
-    if ecg.acquired_at:
-        pairing = timedelta(hours=policy.pair_hours + policy.ft4_hours)
+    if ecg.acquired_at and results.in_order:
+        pairing = period(hours=policy.pair_hours + policy.ft4_hours)
         dates += results.birth_dates(
-            ecg.acquired_at - max(pairing, timedelta(days=policy.answer_before_days)),
-            ecg.acquired_at + max(pairing, timedelta(days=policy.answer_after_days)),
+            ecg.acquired_at - max(pairing, period(days=policy.answer_before_days)),
+            ecg.acquired_at + max(pairing, period(days=policy.answer_after_days)),
         )
     return set(filter(None, dates))
 

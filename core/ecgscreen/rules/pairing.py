@@ -6,20 +6,20 @@ from typing import Any
 from ecgscreen.events.facts import LabResult
 from ecgscreen.events.outputs import AnsweredBy
 from ecgscreen.rules import thyroid
-from ecgscreen.rules.policy import Policy
+from ecgscreen.rules.policy import Policy, period
 from ecgscreen.rules.results import Results
 
 NO_TIME = timedelta(0)
 
 
 def paired_tsh(results: Results, acquired_at: datetime, policy: Policy) -> LabResult | None:
-    window = timedelta(hours=policy.pair_hours)
+    window = period(hours=policy.pair_hours)
     near = results.by_nearness("tsh", acquired_at, window, window)
     return next((tsh for tsh in near if thyroid.at_most(tsh, policy.ht_tsh) is not None), None)
 
 
 def ft4_beside(results: Results, tsh: LabResult, policy: Policy) -> LabResult | None:
-    window = timedelta(hours=policy.ft4_hours)
+    window = period(hours=policy.ft4_hours)
     near = results.by_nearness("ft4", tsh.collected_at, window, window)
     return next((ft4 for ft4 in near if thyroid.is_overt(ft4, policy) is not None), None)
 
@@ -34,9 +34,9 @@ def answering_tsh(
     paired = paired_tsh(results, acquired_at, policy)
     if paired and thyroid.is_low(paired, policy) is not None:
         return paired, "paired"
-    if later := nearest_telling(NO_TIME, timedelta(days=policy.answer_after_days)):
+    if later := nearest_telling(NO_TIME, period(days=policy.answer_after_days)):
         return later, "later"
-    earlier = nearest_telling(timedelta(days=policy.answer_before_days), NO_TIME)
+    earlier = nearest_telling(period(days=policy.answer_before_days), NO_TIME)
     if earlier and not thyroid.is_low(earlier, policy):
         return earlier, "earlier"
     return None

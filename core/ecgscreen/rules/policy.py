@@ -1,7 +1,9 @@
 """Every number in the clinical rules. A site overrides any of them in one TOML file."""
 
 import tomllib
+from collections.abc import Callable
 from datetime import timedelta
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -12,6 +14,9 @@ from ecgscreen.events.base import Frozen
 
 Span = Annotated[float, Field(ge=0, le=10_000, strict=True)]
 Level = Annotated[float, Field(gt=0, strict=True)]
+
+# The rules ask for the same few spans many times an event, and a timedelta is slow to make.
+period: Callable[..., timedelta] = lru_cache(timedelta)
 
 
 class Section(Frozen):
@@ -42,7 +47,7 @@ class Eligibility(Terms):
 
     @property
     def cool_down(self) -> timedelta:
-        return timedelta(days=self.cool_down_days)
+        return period(days=self.cool_down_days)
 
 
 def _words(text: str) -> tuple[str, ...]:
@@ -131,15 +136,15 @@ class Policy(Section):
 
     @property
     def answer_deadline(self) -> timedelta:
-        return timedelta(hours=self.pair_hours + self.grace_hours)
+        return period(hours=self.pair_hours + self.grace_hours)
 
     @property
     def revision_window(self) -> timedelta:
-        return timedelta(days=self.revision_days)
+        return period(days=self.revision_days)
 
     @property
     def backfill_age(self) -> timedelta:
-        return timedelta(days=self.backfill_days)
+        return period(days=self.backfill_days)
 
     def eligibility(self, model: str) -> Eligibility | None:
         """None for a model that never alerts."""

@@ -12,6 +12,7 @@ from ecgscreen.events.facts import LabResult
 
 _RANK = {"preliminary": 0, "final": 1, "corrected": 2, "cancelled": 3}
 collected_at = attrgetter("collected_at")
+_when_and_value = attrgetter("collected_at", "value")
 
 
 def versions_by_result(versions: Iterable[LabResult]) -> list[list[LabResult]]:
@@ -58,10 +59,10 @@ class Results:
 
     def __init__(self, versions: Iterable[LabResult]) -> None:
         current = map(_current, versions_by_result(versions))
-        self.in_order = sorted(
-            (result for result in current if result.status != "cancelled"),
-            key=lambda result: (result.collected_at, result.value, content(result)),
-        )
+        self.in_order = [result for result in current if result.status != "cancelled"]
+        if len({_when_and_value(each) for each in self.in_order}) < len(self.in_order):
+            self.in_order.sort(key=content)  # Costly, and it only breaks ties.
+        self.in_order.sort(key=_when_and_value)
         self._of: dict[str, list[LabResult]] = defaultdict(list)
         for result in self.in_order:
             self._of[result.analyte].append(result)

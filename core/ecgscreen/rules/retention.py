@@ -7,32 +7,25 @@ from datetime import datetime, timedelta
 from ecgscreen.events.facts import LabResult, ScoredEcg
 from ecgscreen.events.outputs import Alert
 from ecgscreen.rules.alerts import answer_due
-from ecgscreen.rules.policy import Policy
+from ecgscreen.rules.policy import Policy, period
 from ecgscreen.rules.results import collected_at, versions_by_result
 from ecgscreen.rules.timeline import Published, Timeline
 
 
 def forget(timeline: Timeline, published: Published, policy: Policy, now: datetime) -> None:
     """Drop what no open or coming ECG could use. Nothing is published for it."""
-    for ecg in list(timeline.ecgs.values()):
-        if (closes := closes_at(ecg, policy)) is None or closes <= now:
-            del timeline.ecgs[ecg.ecg_id]
-            timeline.last_sent.pop(ecg.ecg_id, None)
-    is_open = timeline.ecgs.__contains__
-    published.scores = {id: s for id, s in published.scores.items() if is_open(s.ecg_id)}
-    published.pairs = {id: p for id, p in published.pairs.items() if is_open(p.ecg_id)}
-    published.rejects = {id: r for id, r in published.rejects.items() if is_open(r.ecg_id)}
+    _forget_ecgs(timeline, published, policy, now)
+    ended_alerts = [each for each in published.alerts.values() if _alert_ends(each, policy) <= now]
+    if not (ended_alerts or timeline.results):
+        return
     acquired = sorted(ecg.acquired_at for ecg in timeline.ecgs.values() if ecg.acquired_at)
 
     def near_open_ecg(moment: datetime, reach: timedelta) -> bool:
         return bisect_left(acquired, moment - reach) < bisect_right(acquired, moment + reach)
 
-    published.alerts = {
-        id: alert
-        for id, alert in published.alerts.items()
-        if now < _alert_ends(alert, policy)
-        or near_open_ecg(alert.acquired_at, _cool_down(alert, policy))
-    }
+    for alert in ended_alerts:
+        if not near_open_ecg(alert.acquired_at, _cool_down(alert, policy)):
+            del published.alerts[alert.id]
     # Versions leave together, or a cancelled result could come back.
     kept = [
         version
@@ -42,6 +35,19 @@ def forget(timeline: Timeline, published: Published, policy: Policy, now: dateti
         for version in versions
     ]
     timeline.results = sorted(kept, key=collected_at)
+
+
+def _forget_ecgs(timeline: Timeline, published: Published, policy: Policy, now: datetime) -> None:
+    were_open = len(timeline.ecgs)
+    for ecg in list(timeline.ecgs.values()):
+        if (closes := closes_at(ecg, policy)) is None or closes <= now:
+            del timeline.ecgs[ecg.ecg_id]
+            timeline.last_sent.pop(ecg.ecg_id, None)
+    if len(timeline.ecgs) < were_open:
+        is_open = timeline.ecgs.__contains__
+        published.scores = {id: s for id, s in published.scores.items() if is_open(s.ecg_id)}
+        published.pairs = {id: p for id, p in published.pairs.items() if is_open(p.ecg_id)}
+        published.rejects = {id: r for id, r in published.rejects.items() if is_open(r.ecg_id)}
 
 
 def next_due(
@@ -86,7 +92,7 @@ def _alert_ends(alert: Alert, policy: Policy) -> datetime:
 def _reach(policy: Policy) -> timedelta:
     """The furthest that a result can lie from an ECG that uses it."""
     days = max(policy.earlier_tsh_days, policy.answer_before_days, policy.answer_after_days)
-    return timedelta(days=days, hours=policy.pair_hours + policy.ft4_hours)
+    return period(days=days, hours=policy.pair_hours + policy.ft4_hours)
 
 
 def _result_ends(versions: list[LabResult], policy: Policy) -> datetime:

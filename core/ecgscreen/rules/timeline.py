@@ -70,8 +70,9 @@ class Timeline(BaseModel):
 
     @property
     def size(self) -> int:
-        parts = (self.ecgs, self.results, self.moves, self.withdrawn_ecg_ids, self.withdrawn_spans)
-        return sum(map(len, (*parts, self.conditions, self.drugs)))
+        withdrawals = len(self.moves) + len(self.withdrawn_ecg_ids) + len(self.withdrawn_spans)
+        terms = len(self.conditions) + len(self.drugs)
+        return len(self.ecgs) + len(self.results) + withdrawals + terms
 
     def add(self, fact: Fact) -> None:
         match fact:
@@ -116,7 +117,7 @@ class Timeline(BaseModel):
         return None
 
     def _add_ecg(self, ecg: ScoredEcg) -> None:
-        known = self.ecgs.get(ecg.ecg_id) or self._twin_of(ecg)
+        known = (self.ecgs.get(ecg.ecg_id) or self._twin_of(ecg)) if self.ecgs else None
         if known is None:
             self._ids_by_time[ecg.acquired_at].append(ecg.ecg_id)
             self.ecgs[ecg.ecg_id] = ecg
@@ -158,11 +159,12 @@ class Timeline(BaseModel):
         _include(self.absorbed, update.absorbed)
         self.deceased |= update.deceased
         self.opted_out |= update.opted_out
-        stays = {stay.since: stay for stay in (*self.stays, *update.stays)}
-        self.stays = [stays[since] for since in sorted(stays)][-MAX_STAYS:]
+        if update.stays:
+            stays = {stay.since: stay for stay in (*self.stays, *update.stays)}
+            self.stays = [stays[since] for since in sorted(stays)][-MAX_STAYS:]
         if update.moved_to:
             self._add_move(update)
-        else:
+        elif update.withdrawn_ecg_ids or update.withdrawn_spans:
             _include(self.withdrawn_ecg_ids, update.withdrawn_ecg_ids)
             self.withdrawn_spans = list(
                 dict.fromkeys((*self.withdrawn_spans, *update.withdrawn_spans))
