@@ -4,15 +4,13 @@ import asyncio
 import shutil
 from datetime import UTC
 from pathlib import Path
-from types import SimpleNamespace
 
+import grpc
 import numpy as np
 import onnxruntime
 import pytest
 from google.protobuf import text_format
-from tritonclient.grpc.aio import InferenceServerClient
 from tritonclient.grpc.model_config_pb2 import ModelConfig
-from tritonclient.utils import InferenceServerException
 
 from ecgscreen import measure, read
 from ecgscreen.formats.dicom_writer import to_dicom
@@ -22,6 +20,7 @@ from ecgscreen_serving import scoring, triton_client
 from ecgscreen_serving.bundle import bundles_to_run, list_bundles
 from ecgscreen_serving.engine import Engine
 from ecgscreen_serving.triton_client import TritonScorer, TritonServer
+from ecgscreen_serving.triton_link import Link
 from tests.support.files import an_ecg
 from tests.support.run import cli, demo_models, screen
 
@@ -77,23 +76,23 @@ def test_triton_never_waits_long_for_it(monkeypatch, status, fault):
     monkeypatch.setattr(triton_client, "MORTALITY_TIMEOUT_S", 0.05)
     ht, asked = HT.model_copy(update={"status": status}), []
 
-    async def infer(model, *_, **__):
-        asked.append(model)
-        if model == "mortality":
+    async def scores(card, _):
+        asked.append(card.model)
+        if card.is_mortality:
             await asyncio.sleep(30 if fault == "hangs" else 0)
-            raise InferenceServerException("refused", f"StatusCode.{fault}")
-        return SimpleNamespace(as_numpy=lambda _: np.float32([[0.5]]))
+            raise grpc.aio.AioRpcError(grpc.StatusCode[fault], None, None, "refused")
+        return np.float32([[0.5]])
 
-    async def is_model_ready(model, *_, **__):
-        return model != "mortality"
+    async def is_ready(card):
+        return not card.is_mortality
 
     async def run():
         scorer = TritonScorer(TritonServer("127.0.0.1:1"), [ht, LIVE])
         await scorer.check_ready()
         return [await scorer.score(an_ecg().microvolts[None]) for _ in range(3)]
 
-    for scripted in (infer, is_model_ready):
-        monkeypatch.setattr(InferenceServerClient, scripted.__name__, staticmethod(scripted))
+    for scripted in (scores, is_ready):
+        monkeypatch.setattr(Link, scripted.__name__, staticmethod(scripted))
     assert asyncio.run(run()) == [{ht: 0.5, LIVE: None}] * 3
     assert (asked.count("mortality") == 1) == (fault == "hangs")
 

@@ -1,14 +1,15 @@
 import asyncio
-from types import SimpleNamespace
-from unittest.mock import patch
 
+import grpc
 import numpy as np
 import pytest
-from tritonclient.grpc.aio import InferenceServerClient
-from tritonclient.utils import InferenceServerException
+from hypothesis import given
+from hypothesis import strategies as st
+from tritonclient.grpc import service_pb2, service_pb2_grpc
 
 from ecgscreen_serving.bundle import bundles_to_run
 from ecgscreen_serving.triton_client import TritonScorer, TritonServer, TritonUnavailableError
+from ecgscreen_serving.triton_link import encode_request
 
 CARD = bundles_to_run(None, demo=True)[0].card
 
@@ -16,18 +17,39 @@ CARD = bundles_to_run(None, demo=True)[0].card
 def scores_when(fails, status):
     """From a scripted server, since no real input makes the real one fail. ECG n is all n."""
 
-    async def infer(_model, inputs, **_):
-        levels = np.frombuffer(inputs[0]._get_content(), np.float32)[:: 12 * 5000]
-        if any(map(fails, levels)):
-            raise InferenceServerException("refused", f"StatusCode.{status}")
-        return SimpleNamespace(as_numpy=lambda _: levels[:, None] / 4)
+    class Scripted(service_pb2_grpc.GRPCInferenceServiceServicer):
+        async def ModelInfer(self, request, context):  # noqa: N802
+            levels = np.frombuffer(request.raw_input_contents[0], np.float32)[:: 12 * 5000]
+            if any(map(fails, levels)):
+                await context.abort(grpc.StatusCode[status], "refused")
+            return service_pb2.ModelInferResponse(
+                outputs=[{"name": "score", "datatype": "FP32", "shape": (len(levels), 1)}],
+                raw_output_contents=[(levels / 4).tobytes()],
+            )
 
     async def run():
-        scorer = TritonScorer(TritonServer("127.0.0.1:1"), [CARD])
-        return await scorer.score(np.float32([np.full((12, 5000), n) for n in (1, 2, 3)]))
+        server = grpc.aio.server()
+        service_pb2_grpc.add_GRPCInferenceServiceServicer_to_server(Scripted(), server)
+        port = server.add_insecure_port("127.0.0.1:0")
+        await server.start()
+        scorer = TritonScorer(TritonServer(f"127.0.0.1:{port}"), [CARD])
+        try:
+            return await scorer.score(np.float32([np.full((12, 5000), n) for n in (1, 2, 3)]))
+        finally:
+            await scorer.close()
+            await server.stop(None)
 
-    with patch.object(InferenceServerClient, "infer", staticmethod(infer)):
-        return asyncio.run(run())[CARD]
+    return asyncio.run(run())[CARD]
+
+
+@given(st.integers(1, 16), st.sampled_from([1, 31, 32, 438, 4096, 60_000]))
+def test_a_request_is_what_protobuf_would_write(rows, width):
+    batch = np.arange(rows * width, dtype=np.float32).reshape(width, rows).T
+    encoded = encode_request(CARD, batch)
+    request = service_pb2.ModelInferRequest.FromString(encoded)
+    assert request.SerializeToString() == encoded
+    assert list(request.raw_input_contents) == [batch.tobytes()]
+    assert list(request.inputs[0].shape) == [rows, width]
 
 
 @pytest.mark.parametrize("status", ["INTERNAL", "INVALID_ARGUMENT"])
