@@ -32,7 +32,6 @@ class Backlog:
         self._lost: dict[int, int] = {}
 
     async def measure(self) -> None:
-        await self._broker.count_partitions([self._topic])
         if kept_ms := (await self._broker.settings([self._topic]))[self._topic].get("retention.ms"):
             kept_s = math.inf if int(kept_ms) < 0 else int(kept_ms) / 1000
             metrics.RETENTION.labels(self._topic).set(kept_s)

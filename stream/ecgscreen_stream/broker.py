@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -19,13 +20,16 @@ from aiokafka.errors import (
     NotCoordinatorForGroupError,
     for_code,
 )
+from pydantic_core import to_json
 
 from ecgscreen.errors import SetupError
 from ecgscreen.events.base import derive_id
 from ecgscreen.events.facts import Fact
 from ecgscreen.events.log import PolicySet, Tick
 from ecgscreen.events.outputs import Output
+from ecgscreen.files import MIB
 from ecgscreen_stream import tally, topics
+from ecgscreen_stream.bulk import Headers, Keyed, enqueue_in_bulk
 from ecgscreen_stream.servers import Cluster
 
 REQUEST_TIMEOUT_S = 10
@@ -39,14 +43,14 @@ _COORDINATOR_AWAY = (
 T = TypeVar("T")
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(repr=False, slots=True)
 class Record:
     topic: str
     partition: int
     offset: int
     timestamp_s: float
     value: bytes
-    headers: Sequence[tuple[str, bytes | None]] = ()
+    headers: Headers = ()
 
     @property
     def source(self) -> str:
@@ -109,7 +113,11 @@ class Broker:
             **cluster.security(),
         }
         self._producer = AIOKafkaProducer(
-            **client, enable_idempotence=True, max_request_size=topics.MAX_RECORD_BYTES
+            **client,
+            enable_idempotence=True,
+            max_request_size=topics.MAX_RECORD_BYTES,
+            # A partition takes one batch a round trip, and the default holds only 30 events.
+            max_batch_size=MIB // 4,
         )
         # A batch that expires for want of a leader uses up its sequence numbers, and Kafka then
         # refuses every later one. There is no public setting for this.
@@ -173,13 +181,15 @@ class Broker:
         )
         return sent
 
-    async def send(self, events: Sequence[Fact | Output], **routing: Any) -> None:
+    async def send(self, events: Sequence[Fact | Output], headers: Headers = ()) -> None:
         """Returns once the broker has confirmed them all."""
-        confirmations = []
+        by_topic: dict[str, list[Keyed]] = defaultdict(list)
         for event in events:
             topic, key = topics.topic_and_key(event)
-            value = event.model_dump_json().encode()
-            confirmations.append(await self.enqueue(topic, value, key=key.encode(), **routing))
+            by_topic[self.cluster.prefix + topic].append((key.encode(), to_json(event)))
+        confirmations = []
+        for topic, records in by_topic.items():
+            confirmations += await enqueue_in_bulk(self._producer, topic, records, headers)
         await asyncio.gather(*confirmations)
         tally.count_sent(events)
 

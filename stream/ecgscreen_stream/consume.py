@@ -5,6 +5,7 @@ commits past a hole in the acks. So: one actor, raw bytes, acks in order and onl
 outputs are confirmed, no `yield`, no pausing, and on anything unexpected an exit with no ack.
 """
 
+import asyncio
 import logging
 import os
 import time
@@ -15,17 +16,19 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 import faust
-from faust import streams
 from faust.auth import SASLCredentials, SSLCredentials
+from faust.types import EventT
 from faust.types.auth import CredentialsT
 
 from ecgscreen.errors import SetupError
 from ecgscreen.files import MIB
 from ecgscreen_stream import metrics
 from ecgscreen_stream.broker import Broker, Record
+from ecgscreen_stream.hand_over import Consumer, take
 from ecgscreen_stream.servers import Cluster
 
-BATCH_WAIT_S = 0.05
+# For a batch to fill. Under load, that saves more work than it costs time.
+BATCH_WAIT_S = 0.025
 SESSION_TIMEOUT_S = 10
 NEVER_S = 10**9
 
@@ -56,12 +59,7 @@ def _credentials(cluster: Cluster) -> CredentialsT | None:
 
 
 def make_app(cluster: Cluster, name: str, buffered_records: int, scratch: Path) -> faust.App:
-    if getattr(streams, "_CStreamIterator", None) is None:
-        # Faust's pure Python iterator acks what it skips during a rebalance.
-        raise SetupError(
-            "Faust is installed without its compiled extensions, and would lose events."
-        )
-    return faust.App(
+    app = faust.App(
         cluster.group(name),
         broker=[f"kafka://{server.strip()}" for server in cluster.bootstrap.split(",")],
         broker_credentials=_credentials(cluster),
@@ -85,6 +83,8 @@ def make_app(cluster: Cluster, name: str, buffered_records: int, scratch: Path) 
         stream_processing_timeout=NEVER_S,
         broker_commit_livelock_soft_timeout=NEVER_S,
     )
+    app.transport.Consumer = Consumer  # type: ignore[misc]
+    return app
 
 
 class Agent:
@@ -97,9 +97,13 @@ class Agent:
         topic: str,
         batch_size: int,
         handle: Callable[[list[Record]], Awaitable[None]],
+        batches_at_once: int = 1,
     ) -> None:
+        """Batches are begun in order and acked in order, however many are in hand."""
         self.app, self.topic = app, topic
         self.broker, self._batch_size, self._handle = broker, batch_size, handle
+        self._batches_at_once = batches_at_once
+        self._latest: asyncio.Task[None] | None = None
         self._name = broker.cluster.prefix + topic
         self._next_offsets: dict[int, int] = {}
         self.last_stamps: dict[int, datetime | None] = {}
@@ -129,20 +133,33 @@ class Agent:
         return lags
 
     async def _consume(self, stream: Any) -> None:
-        async for events in stream.noack_take(self._batch_size, within=BATCH_WAIT_S):
-            try:
-                records = [_record(event.message) for event in events]
-                with metrics.BATCH_SECONDS.labels(self.topic).time():
-                    await self._handle(records)
-                for event, record in zip(events, records, strict=True):
-                    await stream.ack(event)
-                    self._next_offsets[record.partition] = record.offset + 1
-                    self.last_stamps[record.partition] = record.stamped_at()
-            except BaseException as error:  # noqa: BLE001 (Faust would restart us past the batch)
+        room = asyncio.Semaphore(self._batches_at_once)
+        try:
+            while await room.acquire():
+                events = await take(stream, self._batch_size, BATCH_WAIT_S)
+                self._latest = asyncio.create_task(self._finish(events, after=self._latest))
+                self._latest.add_done_callback(lambda _: room.release())
+        except BaseException as error:  # noqa: BLE001 (Faust would restart us past the batch)
+            if not self.app.should_stop:
                 die(error)
-            log.debug("Finished %s records, up to %s.", len(records), records[-1].source)
-            metrics.RECORDS.labels(self.topic).inc(len(records))
-            self.note_progress()
+
+    async def _finish(self, events: list[EventT[Any]], after: asyncio.Task[None] | None) -> None:
+        try:
+            records = [_record(event.message) for event in events]
+            with metrics.BATCH_SECONDS.labels(self.topic).time():
+                await self._handle(records)
+            if after:
+                await after
+            for event in events:
+                event.ack()
+            for partition, last in {each.partition: each for each in records}.items():
+                self._next_offsets[partition] = last.offset + 1
+                self.last_stamps[partition] = last.stamped_at()
+        except BaseException as error:  # noqa: BLE001 (a later batch would be acked past this one)
+            die(error)
+        log.debug("Finished %s records, up to %s.", len(records), records[-1].source)
+        metrics.RECORDS.labels(self.topic).inc(len(records))
+        self.note_progress()
 
 
 def _record(message: Any) -> Record:

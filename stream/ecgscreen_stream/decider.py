@@ -1,9 +1,11 @@
 """The `decide` agent: read state, fold, send, wait for the broker, compare-and-set."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import islice, starmap
 
 from ecgscreen.errors import SetupError
 from ecgscreen.events.facts import Fact
@@ -19,6 +21,7 @@ from ecgscreen_stream.store import Store
 from ecgscreen_stream.topics import EVENTS
 
 BATCH_SIZE = 500
+PARTITIONS_AT_ONCE = 8
 
 
 @dataclass
@@ -33,8 +36,10 @@ class Decider:
         by_partition: dict[int, list[Record]] = defaultdict(list)
         for record in records:
             by_partition[record.partition].append(record)
-        for partition, its_records in by_partition.items():
-            await self._catch_up(partition, its_records)
+        # Side by side, so that their outputs share requests to Kafka.
+        waiting = iter(by_partition.items())
+        while some := list(islice(waiting, PARTITIONS_AT_ONCE)):
+            await asyncio.gather(*starmap(self._catch_up, some))
 
     async def _catch_up(self, partition: int, records: list[Record]) -> None:
         """Until the stored offset is past `records`, whoever moves it, and in either direction."""

@@ -1,6 +1,7 @@
 """What every long-running process shares: health, Kafka, Faust apps, and stopping on SIGTERM."""
 
 import asyncio
+import gc
 import logging
 import os
 import signal
@@ -26,6 +27,7 @@ STOP_GRACE_S = 20
 STOP_GRACE_IN_OUTAGE_S = 3
 # Several times as long as Faust takes between commits.
 BACKLOG_INTERVAL_S = 10
+COLLECT_AFTER_OBJECTS = 50_000
 
 log = logging.getLogger(__name__)
 
@@ -74,6 +76,9 @@ class Process:
         log.info("Health and metrics are on port %s.", server.addresses[0][1])
         log.info("Running %s.", await start())
         self.health.running = True
+        # Or the collector would walk every imported module, and each batch many times over.
+        gc.freeze()
+        gc.set_threshold(COLLECT_AFTER_OBJECTS)
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         def check(task: asyncio.Task[None]) -> None:
@@ -102,6 +107,7 @@ class Process:
         backlogs = [Backlog(agent) for agent in agents]
 
         async def measure() -> None:
+            await agents[0].broker.count_partitions([agent.topic for agent in agents])
             for backlog in backlogs:
                 await backlog.measure()
 

@@ -20,7 +20,7 @@ from ecgscreen_stream.fold import CROWDED_ABOVE
 from ecgscreen_stream.intake import Intake, tick_forever
 from ecgscreen_stream.lifecycle import Process
 from ecgscreen_stream.model_watch import ModelWatch
-from ecgscreen_stream.score import Scorer
+from ecgscreen_stream.score import BATCHES_AT_ONCE, Scorer
 from ecgscreen_stream.servers import RedisServer
 from ecgscreen_stream.store import Store
 
@@ -61,7 +61,9 @@ async def _start_score(process: Process, broker: Broker, settings: Settings) -> 
     name = "score-demo" if any(card.demo for card in settings.cards) else "score"
     app = process.app(name, buffered_records=2 * scoring.BATCH_SIZE)
     scorer = Scorer(broker, triton, process.outages, settings.site, settings.policy)
-    agent = Agent(app, broker, topics.RECORDINGS, scoring.BATCH_SIZE, scorer.handle)
+    agent = Agent(
+        app, broker, topics.RECORDINGS, scoring.BATCH_SIZE, scorer.handle, BATCHES_AT_ONCE
+    )
     await process.launch(app, [agent], needs="triton")
 
 
