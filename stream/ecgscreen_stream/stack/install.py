@@ -17,6 +17,8 @@ from ecgscreen.events.base import derive_id
 from ecgscreen_serving.packaged import packaged
 
 PYTHON = sysconfig.get_python_version()
+# At one machine's traffic, the optimising compiler and G1 cost more CPU than they save.
+SMALL_JVM = ("-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")
 
 log = logging.getLogger(__name__)
 
@@ -67,7 +69,7 @@ def kafka() -> list[str]:
         )
 
     jars = _cached("kafka", pom.read_text(), install)
-    return [java, "-Xmx512m", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", f"{jars}/*"]
+    return [java, *SMALL_JVM, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", f"{jars}/*"]
 
 
 def from_conda_forge(program: str, package: str) -> str:
