@@ -3,128 +3,43 @@
 import asyncio
 import logging
 import random
-import subprocess
 import tempfile
 import time
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator
-from contextlib import asynccontextmanager
-from datetime import UTC, date, datetime, timedelta
+from collections.abc import Callable
+from datetime import UTC, datetime
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import click
 import numpy as np
-import psutil
 from redis import Redis
-from tqdm import tqdm, trange
+from tqdm import trange
 
-from benchmarks.commands import PORTS
-from benchmarks.timing import COMMAND
-from ecgscreen.events.base import derive_id
-from ecgscreen.events.facts import Fact, LabResult, PatientUpdate, ScoredEcg
+from benchmarks.installation import installation, serve, servers, worker
+from benchmarks.throughput import work_off
+from benchmarks.visits import BUNDLES, send_all, visit
+from ecgscreen.events.facts import PatientUpdate, ScoredEcg
 from ecgscreen.events.outputs import Score
 from ecgscreen.files import MIB
 from ecgscreen.formats.dicom_writer import to_dicom
 from ecgscreen.simulate.hospital import Hospital, simulate_visits
-from ecgscreen_serving.bundle import bundles_to_run
 from ecgscreen_stream import topics
-from ecgscreen_stream.broker import Broker, reached
-from ecgscreen_stream.provision import create_topics
-from ecgscreen_stream.servers import Cluster
+from ecgscreen_stream.broker import Broker
 from ecgscreen_stream.stack.servers import Stack
 
-BUNDLES = bundles_to_run(None, demo=True)
-FLAGGED = {"ht": 0.05, "pd": 0.01}
-WITH_TSH, WITH_FT4 = 0.55, 0.2
+PARTITIONS = 8
 CROWD, ASK_EVERY_S, ASK_FOR_S = 10_000, 0.05, 120
 SLOW_S = 0.5
 
 
-def visit(patient: str, chance: random.Random) -> Iterator[Fact]:
-    """A patient record, an ECG of the last two days, and perhaps results."""
-    now = datetime.now(UTC)
-    taken = now.replace(microsecond=0) - timedelta(seconds=chance.randrange(2 * 86400))
-    born = date(1945, 1, 1) + timedelta(days=int(derive_id(patient), 16) % 20_000)
-    who: dict[str, Any] = {"patient_id": patient.zfill(10), "patient_key": patient}
-    who |= {"birth_date": born, "arrived_at": now}
-    yield PatientUpdate(**who, conditions=("E11.9", "I10", "I48.91")[: chance.randrange(4)])
-    yield ScoredEcg(
-        **who,
-        ecg_id=derive_id(chance.random()),
-        acquired_at=taken,
-        acquired_on=taken.date(),
-        source=f"{topics.RECORDINGS}:{chance.randrange(8)}:{chance.randrange(10**6)}",
-        care_setting="outpatient",
-        cart=f"CART {chance.randrange(500)}",
-        scores=tuple(
-            card.scored(
-                1 if chance.random() < FLAGGED[card.model] else card.threshold * chance.random()
-            )
-            for card in (bundle.card for bundle in BUNDLES)
-        ),
-    )
-    if chance.random() < WITH_TSH:
-        drawn = taken - timedelta(minutes=chance.randrange(3000))
-        who |= {"collected_at": drawn, "reported_at": drawn + timedelta(hours=3)}
-        who |= {"result_id": f"L{chance.randrange(10**9)}", "reference_low": 0.4}
-        yield LabResult(**who, analyte="tsh", value=round(chance.lognormvariate(0.4, 0.8), 2))
-        if chance.random() < WITH_FT4:
-            yield LabResult(**who, analyte="ft4", value=round(chance.uniform(0.8, 2), 2))
-
-
-@asynccontextmanager
-async def installation(name: str, partitions: int = 8) -> AsyncIterator[Broker]:
-    cluster = Cluster(f"127.0.0.1:{PORTS.kafka}", f"{name}.")
-    await create_topics(cluster, partitions)
-    async with reached(cluster) as broker:
-        yield broker
-
-
-@asynccontextmanager
-async def worker(broker: Broker, role: str) -> AsyncIterator[psutil.Popen]:
-    options = [f"--kafka={broker.cluster.bootstrap}", f"--prefix={broker.cluster.prefix}"]
-    options += [f"--redis=redis://127.0.0.1:{PORTS.redis}", f"--triton=127.0.0.1:{PORTS.triton}"]
-    options += [
-        f"--role={role}",
-        "--demo",
-        "--timezone=UTC",
-        "--http-port=0",
-        "--log-level=warning",
-    ]
-    process = psutil.Popen([*COMMAND, "worker", *options], stdout=subprocess.DEVNULL)
-    try:
-        yield process
-    finally:
-        process.kill()
-        process.wait()
-
-
-async def work_off(broker: Broker, role: str, app: str, topic: str) -> str:
-    """A new worker on the topic's whole backlog."""
-    ends = await broker.extents(topic)
-    total, start, peak = sum(map(len, ends.values())), time.perf_counter(), 0
-    async with worker(broker, role) as process:
-        with tqdm(desc=role, total=total, unit="record", mininterval=5, leave=False) as bar:
-            while bar.n < total:
-                if process.poll() is not None:
-                    raise RuntimeError("The worker has stopped.")
-                await asyncio.sleep(0.25)
-                peak = max(peak, process.memory_info().rss)
-                places = await broker.places(broker.cluster.group(app), topic)
-                done = (min(places[each].unread.start, held.stop) for each, held in ends.items())
-                bar.update(sum(done) - bar.n)
-        seconds, cpu_s = time.perf_counter() - start, sum(process.cpu_times()[:2])
-    return (
-        f"{total:,} records in {seconds:.0f} s ({total / seconds:,.0f} a second), "
-        f"{1000 * cpu_s / total:.2f} ms of the worker's CPU each, peak {peak / MIB:.0f} MiB"
-    )
-
-
-async def send_all(broker: Broker, facts: Iterable[Fact]) -> None:
-    facts = iter(facts)
-    while some := list(islice(facts, 2000)):
-        await broker.send(some)
+async def work_off_backlog(stack: Stack, broker: Broker, role: str, topic: str) -> str:
+    """With a new worker."""
+    total = sum(map(len, (await broker.extents(topic)).values()))
+    async with worker(stack, broker, f"--role={role}") as new:
+        figures = await work_off(stack, new, partial(new.finished, topic), total)
+    return f"{figures}, the worker's peak {figures.peak_bytes / MIB:.0f} MiB"
 
 
 def kafka_bytes(stack: Stack, broker: Broker, topic: str) -> int:
@@ -133,13 +48,14 @@ def kafka_bytes(stack: Stack, broker: Broker, topic: str) -> int:
 
 
 async def many_patients(stack: Stack, count: int) -> None:
-    redis, chance = Redis(port=PORTS.redis), random.Random(count)
+    redis, chance = Redis(port=stack.ports.redis), random.Random(count)
     redis.flushall()
     before: Any = redis.info()
-    async with installation(f"patients{count}") as broker:
+    async with installation(stack, PARTITIONS) as broker:
         numbers = trange(10**7, 10**7 + count, desc="Patients", mininterval=5, leave=False)
         await send_all(broker, chain.from_iterable(visit(str(n), chance) for n in numbers))
-        print(f"{count:,} patients: {await work_off(broker, 'decide', 'decide', topics.EVENTS)}")
+        figures = await work_off_backlog(stack, broker, "decide", topics.EVENTS)
+        print(f"{count:,} patients, their events: {figures}")
         after: Any = redis.info()
         each = {"Redis": after["used_memory"] - before["used_memory"]}
         each["its process"] = after["used_memory_rss"]
@@ -174,7 +90,7 @@ async def waits_s(broker: Broker, name: str, seconds: float) -> list[float]:
     return list(waits.values())
 
 
-async def one_crowded_patient() -> None:
+async def one_crowded_patient(stack: Stack) -> None:
     """All in one partition, at the default interval between ticks."""
     chance = random.Random(1)
     visits = chain.from_iterable(visit("42", chance) for _ in range(2 * CROWD))
@@ -191,7 +107,7 @@ async def one_crowded_patient() -> None:
         slow = sum(wait > SLOW_S for wait in waits)
         print(f"{name}: median {median:.0f} ms, longest {most:.0f} ms, {slow} of {len(waits)} slow")
 
-    async with installation("crowded", partitions=1) as broker, worker(broker, "decide"):
+    async with installation(stack, partitions=1) as broker, worker(stack, broker, "--role=decide"):
         await waits_s(broker, "warm", 10)
         show("Patients alone", await waits_s(broker, "alone", ASK_FOR_S / 4))
         many = chain.from_iterable(visit(f"many{n}", chance) for n in range(CROWD))
@@ -211,10 +127,10 @@ async def one_crowded_patient() -> None:
 async def long_backlog(stack: Stack, count: int) -> None:
     visits = simulate_visits(200, Hospital(2, datetime.now(UTC).replace(microsecond=0)))
     files = [to_dicom(each.ecg) for each in visits]
-    async with installation(f"backlog{count}") as broker:
+    async with installation(stack, PARTITIONS) as broker:
         for _ in range(count // len(files)):
             await asyncio.gather(*[await broker.enqueue(topics.RECORDINGS, f) for f in files])
-        figures = await work_off(broker, "score", "score-demo", topics.RECORDINGS)
+        figures = await work_off_backlog(stack, broker, "score", topics.RECORDINGS)
         size = kafka_bytes(stack, broker, topics.RECORDINGS) / count
         print(f"A backlog of ECGs of {size / 1000:.0f} kB: {figures}")
 
@@ -224,19 +140,15 @@ async def long_backlog(stack: Stack, count: int) -> None:
 @click.option("--patients", default=1_000_000, help="It also runs a tenth of them.")
 def main(parts: tuple[str, ...], patients: int) -> None:
     logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
-    with tempfile.TemporaryDirectory() as scratch:
-        stack = Stack(Path(scratch), PORTS)
+    with tempfile.TemporaryDirectory() as scratch, servers(Path(scratch, "stack")) as stack:
         runs: dict[str, Callable[[], list[Any]]] = {
-            "crowded": lambda: [one_crowded_patient()],
+            "crowded": lambda: [one_crowded_patient(stack)],
             "backlog": lambda: [long_backlog(stack, count) for count in (2_000, 20_000)],
             "patients": lambda: [many_patients(stack, n) for n in (patients // 10, patients)],
         }
-        try:
-            stack.up(BUNDLES)
-            for run in chain.from_iterable(runs[part]() for part in parts or runs):
-                asyncio.run(run)
-        finally:
-            stack.down()
+        serve(stack, BUNDLES)
+        for run in chain.from_iterable(runs[part]() for part in parts or runs):
+            asyncio.run(run)
 
 
 if __name__ == "__main__":

@@ -91,10 +91,15 @@ class Stack:
         wanted = {version_folder(models, each.card) for each in bundles}
         if self.triton.process() and wanted == set(models.glob("*/[0-9]*")):
             return
-        environment, server = install.triton()
         self.triton.stop()
         shutil.rmtree(models, ignore_errors=True)
         build_repository(bundles, models, "cpu")
+        self.serve_repository(models, *options)
+
+    def serve_repository(self, models: Path, *options: str) -> None:
+        """Starts Triton, which must not be running."""
+        environment, server = install.triton()
+        self.triton.folder.mkdir(parents=True, exist_ok=True)
         libraries = [
             sysconfig.get_config_var("LIBDIR"),
             server.parent.parent / "nvidia_pytriton.libs",
