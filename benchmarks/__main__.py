@@ -1,92 +1,130 @@
 """Prints every timing of one run."""
 
 import logging
-import multiprocessing
 import os
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Callable
 from pathlib import Path
 
 import click
 
-from benchmarks import scoring
-from benchmarks.timing import ecgscreen
-
-PARTS = (
-    "scoring",
-    "readers",
-    "measuring",
-    "commands",
-    "gateways",
-    "study",
-    "mortality",
-    "training",
+from benchmarks import (
+    commands,
+    deciding,
+    gateways,
+    kafka_to_alert,
+    measuring,
+    messages,
+    models,
+    mortality,
+    readers,
+    score_worker,
+    scoring,
+    study,
 )
-SCORED_FILES = 48
+from benchmarks.timing import in_own_process
+from ecgscreen_serving.engine import FORMS, cpu_runs, openvino  # type: ignore[attr-defined]
+from ecgscreen_serving.parallel import usable_cores
 
-
-def _cpu() -> str:
-    from ecgscreen_serving.engine import cpu_runs, openvino  # type: ignore[attr-defined]
-
-    name = openvino.Core().get_property("CPU", "FULL_DEVICE_NAME").strip()
-    return f"{name}, {os.cpu_count()} cores, {'with' if cpu_runs('bfloat16') else 'no'} bfloat16"
+SCORED_FILES = 2_000
+SIZES = (1_000, 10_000)
 
 
 def _scoring(scratch: Path, data: Path) -> None:
-    files = sorted(data.glob("vendor-files/muse/v9*")) + sorted(data.glob("vendor-files/philips/*"))
-    files += sorted(data.glob("chapman-shaoxing/records/*.hea"))
-    kind = "real" if files else "simulated"
-    if not files:
-        ecgscreen("simulate", "--out", scratch / "ecgs", "--ecgs", SCORED_FILES)
-        files = sorted(scratch.glob("ecgs/*/*.dcm"))
-    ecgscreen("models", "init", "ht", "--size", "published", "--models", scratch / "models")
-    print(f"File to score, published HT, {kind} ECGs (ours, ONNX Runtime, ratio)", flush=True)
-    for one_core in (True, False) if hasattr(os, "sched_setaffinity") else (False,):
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            pool.submit(
-                scoring.compare, scratch / "models", files[:SCORED_FILES], one_core
-            ).result()
+    """File to score, on real ECGs (ours, published on ONNX Runtime, ratio)"""
+    folders, files = models.of_each_size(scratch), scoring.real_files(data)
+    if hasattr(os, "sched_setaffinity"):
+        in_own_process(scoring.compare, folders, files, SCORED_FILES, True)
+    in_own_process(scoring.compare, folders, files, SCORED_FILES // 10, False)
+
+
+def _stream(scratch: Path, data: Path) -> None:
+    """Kafka to alert, HT and PD, on real ECGs"""
+    kafka_to_alert.measure(scratch, data, models.of_each_size(scratch))
+
+
+def _score_worker(scratch: Path, data: Path) -> None:
+    """The score worker without inference, on real files"""
+    score_worker.measure(scratch, data)
+
+
+def _decide(scratch: Path, data: Path) -> None:
+    """One decide worker, on simulated events"""
+    deciding.measure(scratch, data)
+
+
+def _readers(_scratch: Path, data: Path) -> None:
+    """Reading a real file"""
+    readers.compare(data / "vendor-files")
+
+
+def _epoch(_scratch: Path, data: Path) -> None:
+    """A training epoch, on real ECGs (ours, plain eager torch, ratio)"""
+    from benchmarks import epoch  # Not above: torch would weigh on every other part.
+
+    epoch.measure(data)
+
+
+def _gpu(_scratch: Path, _data: Path) -> None:
+    """The published network alone on a GPU, each ECG (ours, eager torch in float32, ratio)"""
+    from benchmarks import gpu
+
+    gpu.measure()
+
+
+def _measuring(_scratch: Path, data: Path) -> None:
+    """Measuring real ECGs"""
+    in_own_process(measuring.compare, data)
+    measuring.show_accuracy(data)
+
+
+def _commands(scratch: Path, _data: Path) -> None:
+    """Commands, start-up included, on simulated ECGs with the demo models"""
+    commands.measure(scratch, SIZES)
+
+
+def _gateways(scratch: Path, data: Path) -> None:
+    """Messages, gateways and delivery"""
+    messages.measure_reading(SIZES)
+    gateways.measure(scratch, data, sizes=(500, 5_000))
+
+
+def _study(scratch: Path, _data: Path) -> None:
+    """From the archive to an evaluation, on simulated ECGs"""
+    study.measure(scratch, SIZES)
+
+
+def _mortality(scratch: Path, _data: Path) -> None:
+    """Mortality, on a simulated table of 438 parameters"""
+    mortality.measure(scratch)
+
+
+def _training(scratch: Path, _data: Path) -> None:
+    """A large cohort of simulated ECGs"""
+    study.measure_training(scratch)
+
+
+ON_REAL_FILES = (_scoring, _stream, _score_worker, _readers, _epoch, _measuring)
+OTHERS = (_decide, _gpu, _commands, _gateways, _study, _mortality, _training)
+PARTS: dict[str, Callable[[Path, Path], None]] = {
+    part.__name__[1:].replace("_", "-"): part for part in (*ON_REAL_FILES, *OTHERS)
+}
 
 
 @click.command()
-@click.argument("parts", nargs=-1, type=click.Choice(PARTS))
+@click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)))
 @click.option("--data", type=Path, default=Path("../shared/data"), help="Folder of real ECGs.")
 def main(parts: tuple[str, ...], data: Path) -> None:
-    from benchmarks import commands, gateways, measuring, messages, mortality, readers, study
-
     logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
-    parts = parts or PARTS
-    print(f"CPU: {_cpu()}", flush=True)
+    cpu = openvino.Core().get_property("CPU", "FULL_DEVICE_NAME").strip()
+    print(f"CPU: {cpu}, {usable_cores()} cores, with {', '.join(filter(cpu_runs, FORMS))}")
     with tempfile.TemporaryDirectory() as scratch:
-        if "scoring" in parts:
-            _scoring(Path(scratch), data)
-        if "readers" in parts and data.is_dir():
-            print("Reading a real file (ours, ecgdatakit, ratio)")
-            readers.compare(data / "vendor-files")
-        elif "readers" in parts:
-            print(f"The readers were not timed: there are no real files in {data}.")
-        if "measuring" in parts and data.is_dir():
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                pool.submit(measuring.compare, data).result()
-            measuring.show_accuracy(data)
-        elif "measuring" in parts:
-            print(f"Measurement was not checked: there are no real files in {data}.")
-        if "commands" in parts:
-            print("Commands, start-up included, on simulated ECGs with the demo models", flush=True)
-            commands.measure(Path(scratch), sizes=(1_000, 10_000))
-        if "gateways" in parts:
-            print("Messages, gateways and delivery", flush=True)
-            messages.measure_reading(sizes=(1_000, 10_000))
-            gateways.measure(Path(scratch), data, sizes=(500, 5_000))
-        if "study" in parts:
-            print("From the archive to an evaluation, on simulated ECGs", flush=True)
-            study.measure(Path(scratch), sizes=(1_000, 10_000))
-        if "mortality" in parts:
-            print("Mortality, on a simulated table of 438 parameters", flush=True)
-            mortality.measure(Path(scratch))
-        if "training" in parts:
-            print("A large cohort of simulated ECGs", flush=True)
-            study.measure_training(Path(scratch))
+        for part in (PARTS[name] for name in parts or PARTS):
+            print(part.__doc__, flush=True)
+            if part in ON_REAL_FILES and not data.is_dir():
+                print(f"  Not timed: there are no real files in {data}.")
+            else:
+                part(Path(scratch), data)
 
 
 if __name__ == "__main__":

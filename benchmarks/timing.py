@@ -1,12 +1,16 @@
 """Measures and reports."""
 
+import multiprocessing
 import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from typing import TypeVar
 
+T = TypeVar("T")
 COMMAND = [sys.executable, "-m", "ecgscreen_cli"]
 
 
@@ -20,6 +24,11 @@ def side_by_side(*contenders: Callable[[], object], rounds: int) -> list[float]:
             contender()
             taken.append(time.perf_counter() - start)
     return [statistics.median(taken[1:]) for taken in times]
+
+
+def in_own_process(work: Callable[..., T], *arguments: object) -> T:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(work, *arguments).result()
 
 
 def report(name: str, ours_s: float, baseline_s: float) -> None:

@@ -1,3 +1,4 @@
+import copy
 import csv
 import threading
 from functools import partial
@@ -9,6 +10,7 @@ import pytest
 import torch
 
 import ecgscreen
+from benchmarks.plain import made_plain
 from ecgscreen_serving.bundle import DEMO_BUNDLES, list_bundles
 from ecgscreen_serving.engine import Engine
 from ecgscreen_training.demo import train_demo
@@ -114,3 +116,12 @@ def test_fetch_gives_the_imported_bundle_and_checks_what_it_got(shared, imported
         cli(*fetch, f"{url}/authors-weights.h5")
         mirror.shutdown()
     assert [bundle.card for bundle in list_bundles(tmp_path)] == [imported.card]
+
+
+@pytest.mark.parametrize("size", ["tiny", "compact"])
+def test_channels_last_gives_what_one_dimensional_layers_give(size):
+    network, microvolts = HtNetwork(size), torch.from_numpy(BATCH)
+    plain = made_plain(copy.deepcopy(network))
+    for training in (True, False):
+        ours, theirs = (each.train(training)(microvolts) for each in (network, plain))
+        torch.testing.assert_close(ours, theirs, atol=1e-3, rtol=0)
