@@ -57,6 +57,7 @@ def test_the_card_tells_what_the_served_form_does_to_the_scores(fast, trial):
     scores, exact = served.score(trial.held_out), Engine(fast.folder).score(trial.held_out)
     assert (served.form, check.form, check.used, check.ecgs) == ("int8", "int8", True, 200)
     assert 0 < np.abs(scores - exact).max() == check.max_score_change < 0.005
+    assert check.max_score_change < 0.0025 or check.share == 0.55
     changed = (scores >= fast.card.threshold) != (exact >= fast.card.threshold)
     assert changed.sum() == check.changed_decisions <= 1
     assert "On a CPU it runs in int8" in " ".join(fast.card.lines())

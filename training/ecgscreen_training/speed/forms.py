@@ -28,6 +28,9 @@ from ecgscreen_training.speed.int8 import Quantiser
 ECGS_PER_CHANGED_DECISION = 200  # 99.5 % agree, which fewer ECGs than this cannot show.
 CALIBRATION_ECGS, MOST_HELD_OUT, KEPT_ECGS, ECGS_AT_ONCE = 256, 1000, 12, 16
 INT8_SHARES = (0.97, 0.87, 0.77, 0.67, 0.55)
+UNCHECKED_SHARE = 0.67  # What trained networks have passed with.
+# The share is chosen on the held-out ECGs, and one that only just passed would fail on others.
+WITH_ROOM_TO_SPARE = MAX_SCORE_CHANGE / 2
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,7 @@ def fast_forms(folder: Path, description: Description, trial: Trial) -> tuple[Fo
 def _unchecked_forms(folder: Path, calibration: Samples) -> tuple[FormCheck, ...]:
     """For an untrained network, which has no decisions to keep."""
     quantiser, why = Quantiser(folder / MODEL_FILE, calibration), "the weights are random"
-    (folder / INT8_FILE).write_bytes(quantiser.onnx_with(share := INT8_SHARES[2]))
+    (folder / INT8_FILE).write_bytes(quantiser.onnx_with(share := UNCHECKED_SHARE))
     sha256 = checksum(folder / INT8_FILE)
     return (
         FormCheck(form="int8", used=True, unchecked=why, share=share, sha256=sha256),
@@ -87,7 +90,8 @@ def _int8(judge: "_Judge", calibration: Samples) -> FormCheck:
     quantiser, file = Quantiser(judge.folder / MODEL_FILE, calibration), judge.folder / INT8_FILE
     for share in INT8_SHARES:
         file.write_bytes(quantiser.onnx_with(share))
-        check = judge.check("int8").model_copy(update={"share": share})
+        limit = MAX_SCORE_CHANGE if share == INT8_SHARES[-1] else WITH_ROOM_TO_SPARE
+        check = judge.check("int8", limit).model_copy(update={"share": share})
         if check.used:
             return check.model_copy(update={"sha256": checksum(file)})
     file.unlink()
@@ -111,7 +115,7 @@ class _Judge:
         why = "the CPU that made this bundle lacks it"
         return None if cpu_runs(form) else FormCheck(form=form, unchecked=why)
 
-    def check(self, form: FastForm) -> FormCheck:
+    def check(self, form: FastForm, limit: float = MAX_SCORE_CHANGE) -> FormCheck:
         """It stops at the first failure. Middling scores move most, so they come first."""
         ecgs, largest, changed = 0, 0.0, 0
         for rows, scores in self._scores(form, np.argsort(abs(self._exact - 0.5), kind="stable")):
@@ -119,7 +123,7 @@ class _Judge:
             ecgs += len(rows)
             largest = max(largest, float(np.nan_to_num(abs(scores - exact), nan=1).max()))
             changed += int((self._positive(scores) != self._positive(exact)).sum())
-            if largest >= MAX_SCORE_CHANGE or changed > len(self._ecgs) / ECGS_PER_CHANGED_DECISION:
+            if largest >= limit or changed > len(self._ecgs) / ECGS_PER_CHANGED_DECISION:
                 passed = False
                 break
         else:
