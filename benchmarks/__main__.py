@@ -117,7 +117,7 @@ PARTS: dict[str, Callable[[Path, Path], None]] = {
 def main(parts: tuple[str, ...], data: Path) -> None:
     logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
     cpu = openvino.Core().get_property("CPU", "FULL_DEVICE_NAME").strip()
-    print(f"CPU: {cpu}, {usable_cores()} cores, with {', '.join(filter(cpu_runs, FORMS))}")
+    print(f"CPU: {cpu}, {usable_cores()} cores, with {', '.join(f for f in FORMS if cpu_runs(f))}")
     with tempfile.TemporaryDirectory() as scratch:
         for part in (PARTS[name] for name in parts or PARTS):
             print(part.__doc__, flush=True)

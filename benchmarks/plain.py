@@ -17,7 +17,7 @@ class _PlainTrunk(nn.Module):
     def forward(self, image: Tensor) -> Tensor:
         ecgs, _, leads, samples = image.shape
         features = _run(self.trunk, image.reshape(-1, 1, samples))
-        return features.unflatten(0, (ecgs, leads)).transpose(1, 2)
+        return features.reshape(ecgs, leads, *features.shape[1:]).transpose(1, 2)
 
 
 def _run(layer: nn.Module, x: Tensor) -> Tensor:
