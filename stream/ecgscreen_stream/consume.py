@@ -24,7 +24,7 @@ from ecgscreen.errors import SetupError
 from ecgscreen.files import MIB
 from ecgscreen_stream import metrics
 from ecgscreen_stream.broker import Broker, Record
-from ecgscreen_stream.hand_over import Consumer, take
+from ecgscreen_stream.hand_over import Consumer, Undecoded, take
 from ecgscreen_stream.servers import Cluster
 
 # For a batch to fill. Under load, that saves more work than it costs time.
@@ -109,7 +109,9 @@ class Agent:
         self.last_stamps: dict[int, datetime | None] = {}
         self.progressed_at = time.monotonic()
         metrics.RECORDS.labels(topic)  # So that a feed that never starts shows as 0.
-        app.agent(app.topic(self._name, value_type=bytes), name=topic, concurrency=1)(self._consume)
+        app.agent(app.topic(self._name, schema=Undecoded()), name=topic, concurrency=1)(
+            self._consume
+        )
 
     @property
     def joining(self) -> bool:

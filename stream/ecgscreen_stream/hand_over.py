@@ -8,11 +8,22 @@ import asyncio
 from contextlib import suppress
 from typing import Any
 
+import faust
 from faust.transport.drivers import aiokafka
 from faust.types import EventT
 
 RECHECK_S = 0.05
 FETCH_WAIT_MS = 500
+
+
+class Undecoded(faust.Schema[bytes, bytes]):
+    """Nothing can fail here, where Faust would ack a record that it cannot decode."""
+
+    def compile(self, app: Any, **_: Any) -> Any:
+        async def wrap(message: Any, **_: Any) -> EventT[bytes]:
+            return faust.Event(app, message.key, message.value, None, message)
+
+        return wrap
 
 
 class _FetchThread(aiokafka.AIOKafkaConsumerThread):
