@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks.installation import Backend, installation, serve, servers, worker
 from benchmarks.latency import watching
 from benchmarks.real_ecgs import new_patients, publish_backlog
-from benchmarks.throughput import work_off
+from benchmarks.throughput import WARM_UP_S, work_off
 from ecgscreen_serving.bundle import Bundle, bundles_to_run, list_bundles
 from ecgscreen_stream import topics
 from ecgscreen_stream.stack.servers import Stack
@@ -37,7 +37,7 @@ class _Trial:
     seconds: float
 
     async def backlog(self) -> None:
-        total = round(1.5 * self.target * self.seconds)
+        total = round(1.5 * self.target * (self.seconds + WARM_UP_S))
         async with installation(self.stack) as broker:
             await publish_backlog(broker, (file for _, file in self.patients), total)
             async with worker(self.stack, broker, f"--models={self.models}") as both_roles:

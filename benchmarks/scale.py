@@ -35,7 +35,7 @@ SLOW_S = 0.5
 
 
 async def work_off_backlog(stack: Stack, broker: Broker, role: str, topic: str) -> str:
-    """With a new worker."""
+    """With a new worker, whose start is not timed."""
     total = sum(map(len, (await broker.extents(topic)).values()))
     async with worker(stack, broker, f"--role={role}") as new:
         figures = await work_off(stack, new, partial(new.finished, topic), total)

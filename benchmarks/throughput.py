@@ -12,6 +12,7 @@ from benchmarks.installation import Worker
 from ecgscreen_stream.stack.servers import Stack
 
 POLL_S = 0.25
+WARM_UP_S = 1
 STALL_S = 120
 
 
@@ -52,7 +53,7 @@ async def work_off(
     total: int,
     limit_s: float = float("inf"),
 ) -> Throughput:
-    """From the first finished records to the last, or to the first after `limit_s`."""
+    """After a warm-up, until all are finished or `limit_s` has passed."""
 
     async def more_than(count: int) -> int:
         async with asyncio.timeout(STALL_S):
@@ -60,7 +61,11 @@ async def work_off(
                 await asyncio.sleep(POLL_S / 2)
         return now
 
-    first = count = await more_than(0)
+    await more_than(0)
+    await asyncio.sleep(WARM_UP_S)
+    # Records finish in batches, so the time runs from the end of one to the end of another.
+    first = await done()
+    first = count = await more_than(first) if first < total else first
     if first >= total:
         raise RuntimeError(f"A backlog of {total} is too short to time.")
     family, peak = family_of(stack, worker), 0
