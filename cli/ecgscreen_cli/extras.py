@@ -5,7 +5,7 @@ from importlib.util import find_spec
 import click
 
 _ARCHIVE = ("pyarrow", "fsspec")
-_EVALUATE = (*_ARCHIVE, "sklearn", "lifelines", "jinja2", "lightgbm", "onnx")
+_EVALUATE = (*_ARCHIVE, "sklearn", "lifelines", "lightgbm", "onnx")
 MODULES = {
     "archive": _ARCHIVE,
     "evaluate": _EVALUATE,

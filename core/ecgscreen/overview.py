@@ -11,12 +11,16 @@ from ecgscreen.signal.measure import Measurements
 from ecgscreen.signal.quality import check_quality
 
 
-def overview(file: PathOrBytes, ecg: Ecg, measured: Measurements) -> dict[str, Any]:
-    quality, detail = "ok", None
+def rejection_of(ecg: Ecg) -> InputError | None:
     try:
         check_quality(ecg)
     except InputError as error:
-        quality, detail = error.reason.value, error.detail
+        return error
+    return None
+
+
+def overview(file: PathOrBytes, ecg: Ecg, measured: Measurements) -> dict[str, Any]:
+    rejection = rejection_of(ecg)
     acquired = ecg.acquired_at and (ecg.acquired_at.date() if ecg.date_only else ecg.acquired_at)
     return {
         "format": ecg.format,
@@ -31,8 +35,8 @@ def overview(file: PathOrBytes, ecg: Ecg, measured: Measurements) -> dict[str, A
         "duration_s": ecg.duration_s,
         "leads_stored": list(ecg.step_uv),
         "leads_derived": [lead for lead in LEADS if lead not in ecg.step_uv],
-        "quality": quality,
-        "quality_detail": detail,
+        "quality": rejection.reason.value if rejection else "ok",
+        "quality_detail": rejection and rejection.detail,
         "statement_codes": list(ecg.statement_codes),
         "beats": len(measured.waves),
         "paced": measured.paced,

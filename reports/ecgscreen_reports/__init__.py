@@ -1,1 +1,1 @@
-"""Plots and pages. Needs the `evaluate` extra."""
+"""The 12-lead sheet, an alert's evidence, the programme's report and the evaluation page."""
