@@ -11,6 +11,7 @@ demo: .venv/.base
 	$(BIN)/ecgscreen simulate --out build/demo --end 2026-03-09 --timezone UTC
 	$(BIN)/ecgscreen screen build/demo/ecgs --labs build/demo/labs.csv \
 	    --patients build/demo/patients.csv --demo --timezone UTC --out build/demo/results
+	$(BIN)/ecgscreen report build/demo/results
 
 install: .venv/.all
 

@@ -17,6 +17,7 @@ from ecgscreen_cli import (
     inspect,
     models,
     rejects,
+    report,
     screen,
     simulate,
     stack,
@@ -62,6 +63,7 @@ def main() -> None:
 for command in (
     inspect.inspect,
     screen.screen,
+    report.report,
     simulate.simulate,
     models.models,
     stream.publish,

@@ -1,5 +1,6 @@
 """`ecgscreen screen`."""
 
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from ecgscreen_cli.options import option
 
 @click.command()
 @click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path))
-@option("--out", type=options.FOLDER, required=True, help="Folder for the four .jsonl files.")
+@option("--out", type=options.FOLDER, required=True, help="Folder for the results.")
 @options.models
 @options.inputs
 @options.timezone
@@ -39,6 +40,7 @@ def screen(
     from ecgscreen.records.patients import PATIENTS
     from ecgscreen.records.recording import Envelope
     from ecgscreen_serving import screen as run
+    from ecgscreen_serving import screen_output
     from ecgscreen_serving.bundle import bundles_to_run
     from ecgscreen_serving.embedded import EmbeddedScorer
     from ecgscreen_serving.inputs import Inputs, ecg_files, read_tables
@@ -46,8 +48,7 @@ def screen(
 
     site, policy = options.site_and_policy(**site_options)
     bundles = bundles_to_run(models, demo)
-    results = [out / name for name in run.OUTPUT_FILES.values()]
-    files = ecg_files(paths, leave_out=[*labs, *patients, *results])
+    files = ecg_files(paths, leave_out=[*labs, *patients, *screen_output.files_in(out)])
     if not files:
         raise click.UsageError("There is no file to screen in PATHS.")
     if len(files) > 1 and (patient_id, acquired_at, age) != (None, None, None):
@@ -64,8 +65,9 @@ def screen(
     out.mkdir(parents=True, exist_ok=True)
     scorer = EmbeddedScorer(bundles, one_at_a_time=len(files) == 1)
     screening = run.screen(inputs, scorer, envelope, site, policy, until)
-    screening.write(out)
+    screen_output.write(out, screening, bundles, models, site.zone)
     if any(bundle.card.demo for bundle in bundles):
         click.echo("Demo models: their scores and alerts are medically meaningless.")
     click.echo("\n".join(summarise(screening, site.zone)))
     click.echo(f"\nEvery score, pair, alert and reject is in {out}")
+    click.echo(f"To see them: ecgscreen report {shlex.quote(str(out))}")

@@ -5,15 +5,17 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import astuple
 from functools import wraps
 from itertools import cycle, islice
-from typing import Any, ParamSpec
+from typing import TYPE_CHECKING, Any, ParamSpec
 
 import matplotlib
-import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from ecgscreen.ecg import LEADS
 from ecgscreen.signal.measure import MEDIAN_BEAT_MS, Measurements
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 P = ParamSpec("P")
 Figures = Mapping[str, Any]
@@ -32,7 +34,7 @@ STYLE: dict[Any, Any] = {
 }
 
 
-def _saved_as(kind: str) -> Callable[[Callable[P, Figure]], Callable[P, bytes]]:
+def saved_as(kind: str) -> Callable[[Callable[P, Figure]], Callable[P, bytes]]:
     def decorate(draw: Callable[P, Figure]) -> Callable[P, bytes]:
         @wraps(draw)
         def save(*arguments: P.args, **named: P.kwargs) -> bytes:
@@ -57,8 +59,8 @@ def _square(x: str, y: str, diagonal: bool = False) -> tuple[Figure, Any]:
     return figure, axes
 
 
-@_saved_as("png")
-def learning_curves(history: pd.DataFrame, best_epoch: int) -> Figure:
+@saved_as("png")
+def learning_curves(history: "pd.DataFrame", best_epoch: int) -> Figure:
     figure = Figure((8, 3.2))
     losses, aucs = figure.subplots(1, 2)
     for name, line in zip(("training", "validation"), _lines(), strict=False):
@@ -72,7 +74,7 @@ def learning_curves(history: pd.DataFrame, best_epoch: int) -> Figure:
     return figure
 
 
-@_saved_as("png")
+@saved_as("png")
 def median_beat(measured: Measurements) -> Figure:
     """Each lead, with the boundaries that they share."""
     assert measured.median_beat is not None
@@ -98,7 +100,7 @@ def median_beat(measured: Measurements) -> Figure:
     return figure
 
 
-@_saved_as("svg")
+@saved_as("svg")
 def roc(figures: Figures, names: Sequence[str]) -> Figure:
     figure, axes = _square("1 - specificity", "Sensitivity", diagonal=True)
     for key, name, line in zip(("roc", "other_roc"), names, _lines(), strict=False):
@@ -109,7 +111,7 @@ def roc(figures: Figures, names: Sequence[str]) -> Figure:
     return figure
 
 
-@_saved_as("svg")
+@saved_as("svg")
 def precision_recall(figures: Figures) -> Figure:
     figure, axes = _square("Sensitivity", "PPV")
     curve = figures["curves"]["precision_recall"]
@@ -120,7 +122,7 @@ def precision_recall(figures: Figures) -> Figure:
     return figure
 
 
-@_saved_as("svg")
+@saved_as("svg")
 def calibration(bins: Figures) -> Figure:
     figure, axes = _square("Mean score, by tenth", "Share of cases", diagonal=True)
     axes.plot(bins["predicted"], bins["observed"], marker="o", color=BLUE, clip_on=False)
@@ -129,7 +131,7 @@ def calibration(bins: Figures) -> Figure:
     return figure
 
 
-@_saved_as("svg")
+@saved_as("svg")
 def forest(groups: Mapping[str, Figures], overall: float) -> Figure:
     """Small groups are hollow."""
     figure = Figure((6.5, 0.8 + 0.23 * len(groups)))
@@ -156,10 +158,10 @@ def _importances(shares: Mapping[str, float], title: str, most: int = 30) -> Fig
     return figure
 
 
-importances, importance_picture = _saved_as("svg")(_importances), _saved_as("png")(_importances)
+importances, importance_picture = saved_as("svg")(_importances), saved_as("png")(_importances)
 
 
-@_saved_as("svg")
+@saved_as("svg")
 def cumulative_incidence(curves: Mapping[str, Figures], outcome: str) -> Figure:
     figure = Figure((4.8, 3.4))
     axes = figure.add_subplot(xlabel="Years after the ECG", ylabel=outcome)

@@ -4,12 +4,11 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
-from pathlib import Path
 
 from tqdm import tqdm
 
 from ecgscreen.events.facts import Fact, LabResult, PatientUpdate, ScoredEcg
-from ecgscreen.events.outputs import Output, Pair, Reject
+from ecgscreen.events.outputs import Alert, Output, Pair, Reject
 from ecgscreen.records.recording import Envelope
 from ecgscreen.records.site import Site
 from ecgscreen.rules.decide import decide
@@ -21,8 +20,6 @@ from ecgscreen.rules.timeline import Published, Timeline
 from ecgscreen_serving.embedded import EmbeddedScorer
 from ecgscreen_serving.inputs import Inputs
 
-OUTPUT_FILES = {name: f"{name}.jsonl" for name in ("scores", "pairs", "alerts", "rejects")}
-
 
 @dataclass
 class Screening:
@@ -30,15 +27,10 @@ class Screening:
     events: Published = field(default_factory=Published)
     skipped: Counter[str] = field(default_factory=Counter)
     unpaired: Counter[str] = field(default_factory=Counter)
-
-    def write(self, out: Path) -> None:
-        for name, file_name in OUTPUT_FILES.items():
-            # Renamed into place, so that a crash leaves no half-written result.
-            partial = out / f".{file_name}"
-            with partial.open("w", encoding="utf-8") as file:
-                for event in getattr(self.events, name).values():
-                    file.write(event.model_dump_json() + "\n")
-            partial.replace(out / file_name)
+    behind_alerts: list[ScoredEcg | LabResult] = field(default_factory=list)
+    """The ECGs and results of each patient who has an alert."""
+    table_rejects: list[str] = field(default_factory=list)
+    """The ids of the rejects that are lab or patient records."""
 
 
 def screen(
@@ -54,6 +46,7 @@ def screen(
     facts: list[Fact] = [*inputs.patients.facts, *inputs.labs.facts]
     for reject in (*inputs.patients.rejects, *inputs.labs.rejects):
         screening.events.record(reject)
+        screening.table_rejects.append(reject.reject_id)
     with tqdm(total=len(inputs.files), unit="ECG", desc="Scoring", mininterval=1) as progress:
         for count, outcomes in scorer.score_files(inputs.files, envelope, site):
             for outcome in outcomes:
@@ -68,7 +61,15 @@ def screen(
         for event in events:
             screening.events.record(event)
         screening.unpaired.update(_why_unpaired(timeline, events, policy))
+        if any(isinstance(event, Alert) for event in events):
+            screening.behind_alerts += standing_facts(timeline)
     return screening
+
+
+def standing_facts(timeline: Timeline) -> list[ScoredEcg | LabResult]:
+    """Without withdrawn ECGs, which may be another patient's."""
+    ecgs = (ecg for ecg in timeline.ecgs_in_order() if not timeline.is_withdrawn(ecg))
+    return [*ecgs, *timeline.results]
 
 
 def _why_unpaired(timeline: Timeline, events: list[Output], policy: Policy) -> Iterator[str]:

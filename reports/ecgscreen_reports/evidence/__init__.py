@@ -1,0 +1,1 @@
+"""One alert, laid out to be judged by eye."""

@@ -1,0 +1,1 @@
+"""Whether the programme helps: its figures, its worklist and their page."""

@@ -1,0 +1,1 @@
+"""What the topics hold, as reports and evidence need it."""
