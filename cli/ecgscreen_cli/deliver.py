@@ -9,7 +9,9 @@ from ecgscreen_cli import connections, options, servers
 from ecgscreen_cli.options import FILE, option
 
 if TYPE_CHECKING:
+    from ecgscreen_stream.delivery.courier import Route
     from ecgscreen_stream.delivery.notice import Destination
+    from ecgscreen_stream.lifecycle import Process
     from ecgscreen_stream.servers import Cluster
 
 KINDS = ("to_mllp", "to_fhir", "to_webhook")
@@ -39,6 +41,11 @@ COMMAND_LINE = click.core.ParameterSource.COMMANDLINE
 @option("--receiving-application", default="", help="MSH-5.")
 @option("--receiving-facility", default="", help="MSH-6.")
 @option("--risk-assessment", is_flag=True, help="Send one beside each FHIR Observation.")
+@option("--attach-pdf", is_flag=True, help="Follow each alert with its evidence as a PDF.")
+@option("--pdf-to", metavar="URL", help="Where the PDFs go.  [default: where the alerts do]")
+@option("--pdf-models", type=options.FOLDER, help="To explain scores.  [default: --models]")
+@option("--pdf-seconds", type=options.SECONDS, default=120, help="The most that one may take.")
+@option("--timezone", metavar="ZONE", help="Of the times in a PDF.  [default: this machine's]")
 @option("--secret-file", type=FILE, help="Signs the webhook.")
 @connections.oauth
 @option("--tls-ca", type=FILE, help="It signed the destination's certificate.")
@@ -69,19 +76,38 @@ def deliver(context: click.Context, /, **settings: Any) -> None:
             given.partition("=") if re.match(r"[^:]*=", given) else ("", "", given)
         )
         issuers[authority.strip().casefold()] = issuer
+    for_alerts, for_pdfs = _destinations(settings)
     route = Route(
         settings["name"],
-        _destination(settings),
+        for_alerts,
         Addressing(issuers, settings["id_digits"]),
         settings["for_tests"],
         options.utc_moment(settings["since"], "--since"),
         settings["models"],
         settings["retry_seconds"],
     )
-    run_courier(Process(settings["basics"]), route)
+    if settings["pdf_to"] and not settings["attach_pdf"]:
+        raise click.UsageError("--pdf-to needs --attach-pdf.")
+    attaching = settings["attach_pdf"] and _attaching(route, for_pdfs, settings)
+    run_courier(attaching or Process(settings["basics"]), route)
 
 
-def _destination(settings: dict[str, Any]) -> "Destination":
+def _attaching(route: "Route", destination: "Destination", settings: dict[str, Any]) -> "Process":
+    from ecgscreen.records.site import zone_named
+    from ecgscreen_stream.delivery.attacher import Attacher, AttachingProcess
+    from ecgscreen_stream.delivery.pdf_maker import PdfMaker, PdfSettings
+
+    basics, models = settings["basics"], settings["pdf_models"] or settings["models"]
+    if not (models or route.for_tests):
+        raise click.UsageError("--attach-pdf needs --pdf-models or --models.")
+    zone = zone_named(settings["timezone"])
+    maker = PdfMaker(PdfSettings(basics.cluster, models, zone, settings["pdf_seconds"]))
+    attacher = Attacher(route.name, destination, route.addressing, maker, settings["retry_seconds"])
+    return AttachingProcess(basics, attacher)
+
+
+def _destinations(settings: dict[str, Any]) -> "list[Destination]":
+    """That of the alerts, and that of their PDFs."""
     from yarl import URL
 
     from ecgscreen_stream.delivery import fhir, hl7, webhook
@@ -89,27 +115,29 @@ def _destination(settings: dict[str, Any]) -> "Destination":
     from ecgscreen_stream.web_client import WebClient
 
     tls = Tls(settings["tls_cert"], settings["tls_key"], settings["tls_ca"])
+    first = next(filter(None, map(settings.get, KINDS)))
+    addresses = first, settings["pdf_to"] or first
+    schemes = ("mllp", "mllps") if settings["to_mllp"] else ("http", "https")
+    urls = [checked_url(each, schemes, settings["allow_plain_text"]) for each in addresses]
     if settings["to_mllp"]:
-        url = checked_url(settings["to_mllp"], ("mllp", "mllps"), settings["allow_plain_text"])
-        if not (url.hostname and url.port):
-            raise click.UsageError("--to-mllp needs a port.")
         names = ("facility", "receiving_application", "receiving_facility")
-        context = tls.context(server=False) if url.scheme == "mllps" else None
-        return hl7.MllpDestination(
-            url.hostname, url.port, context, hl7.Parties(*map(settings.__getitem__, names))
-        )
-    address = settings["to_fhir"] or settings["to_webhook"]
-    checked_url(address, ("http", "https"), settings["allow_plain_text"])
+        parties, lines = hl7.Parties(*map(settings.__getitem__, names)), []
+        for flag, url in zip(("--to-mllp", "--pdf-to"), urls, strict=True):
+            if not (url.hostname and url.port):
+                raise click.UsageError(f"{flag} needs a port.")
+            context = tls.context(server=False) if url.scheme == "mllps" else None
+            lines.append(hl7.MllpDestination(url.hostname, url.port, context, parties))
+        return [*lines]
+    # One for both: a server may end a token when it gives the next.
     web = WebClient(tls, connections.read_oauth(settings))
     if settings["to_fhir"]:
         if not settings["issuer"]:
             raise click.UsageError("--to-fhir needs --issuer, the system of the record numbers.")
-        return fhir.FhirDestination(URL(address), web, settings["risk_assessment"])
+        return [fhir.FhirDestination(URL(at), web, settings["risk_assessment"]) for at in addresses]
     if not settings["secret_file"]:
         raise click.UsageError("--to-webhook needs --secret-file.")
-    return webhook.WebhookDestination(
-        address, web, webhook.signing_key(read_secret(settings["secret_file"]))
-    )
+    key = webhook.signing_key(read_secret(settings["secret_file"]))
+    return [webhook.WebhookDestination(at, web, key) for at in addresses]
 
 
 @deliver.command()

@@ -58,8 +58,14 @@ OTHER_CHOICES = {
     },
     "destinations": {
         "ehr": {"idDigits": 0, "since": "2026-03-01", "quotePpv": True, "retrySeconds": 60},
-        "portal": {"riskAssessment": True},
-        "old": {"mllp": "mllp://old.example:2575", "allowPlainText": True, "facility": "MAIN"},
+        "portal": {"riskAssessment": True, "attachPdf": True},
+        "old": {
+            "mllp": "mllp://old.example:2575",
+            "allowPlainText": True,
+            "facility": "MAIN",
+            "attachPdf": True,
+            "pdfTo": "mllp://old.example:2576",
+        },
     },
     "archive": {
         "claim": "",

@@ -3,6 +3,7 @@
 import json
 import subprocess
 from collections import Counter
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -178,7 +179,10 @@ def test_hapi_accepts_what_is_sent(tmp_path):
     for each in [*(alert("7", state) for state in LATER), alert("7", model="pd", test=True)]:
         notice = Notice(each, awkward, "HOSP", f"{each.text} {awkward} é", NOW)
         samples[oru(notice, Parties("Main", "EHR", "Main"))] = "valid a|b^c~d\\e&f  OBX| 4"
+        with_pdf = replace(notice, pdf=b"%PDF-1.4" + bytes(range(256)) * 700)
+        samples[oru(with_pdf, Parties("Main", "EHR", "Main"))] = "valid a|b^c~d\\e&f  OBX| 2"
         for resource in (
+            fhir_resources.document(with_pdf, "Patient/1", ["Observation/1"]),
             fhir_resources.observation(notice, "Patient/1"),
             fhir_resources.risk_assessment(notice, "Patient/1", "Observation/1"),
         ):

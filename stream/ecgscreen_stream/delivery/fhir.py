@@ -32,6 +32,11 @@ class FhirDestination:
             # An unknown one may be registered later.
             raise RefusedError(f"{len(patients)} patients have this id", final=bool(patients))
         patient = f"Patient/{_id_of(patients[0])}"
+        if notice.pdf:
+            found = await self._find("Observation", ALERT_IDS, notice.alert.alert_id)
+            results = [f"Observation/{_id_of(each)}" for each in found]
+            await self._keep(notice, fhir_resources.document(notice, patient, results))
+            return
         basis = await self._keep(notice, fhir_resources.observation(notice, patient))
         if self.with_risk_assessment:
             basis = basis or await self._keep(notice, fhir_resources.observation(notice, patient))

@@ -1,7 +1,8 @@
-"""An alert as a FHIR R4 Observation, and as a RiskAssessment."""
+"""An alert as a FHIR R4 Observation, as a RiskAssessment, and its PDF as a DocumentReference."""
 
 from typing import Any
 
+from fhir.resources.R4B.documentreference import DocumentReference
 from fhir.resources.R4B.observation import Observation
 from fhir.resources.R4B.riskassessment import RiskAssessment
 from pydantic_core import from_json
@@ -80,3 +81,20 @@ def risk_assessment(notice: Notice, patient: str, basis: str) -> Json:
         "note": [{"text": notice.text}],
     }
     return _checked(RiskAssessment, _common(notice, patient) | fields)
+
+
+def document(notice: Notice, patient: str, results: list[str]) -> Json:
+    fields = _common(notice, patient)
+    attachment = {"contentType": "application/pdf", "data": notice.pdf_base64}
+    fields |= {
+        "type": fields.pop("code"),
+        "docStatus": fields["status"],
+        "status": "entered-in-error" if notice.alert.state == "retracted" else "current",
+        "date": notice.issued_at,
+        "content": [{"attachment": attachment | {"title": notice.title}}],
+        "context": {
+            "period": {"start": notice.alert.acquired_at},
+            "related": [{"reference": each} for each in results] or None,
+        },
+    }
+    return _checked(DocumentReference, fields)

@@ -16,6 +16,8 @@ TIMEOUT_S = 30
 LOCAL_CODES = "99ECG"
 _TEMPLATE = hl7.parse("MSH|^~\\&|")
 
+Fields = dict[int, str | tuple[str, ...]]
+
 
 @dataclass(frozen=True)
 class Parties:
@@ -27,10 +29,10 @@ class Parties:
 def _escaped(text: str) -> str:
     """Control characters go: one of them ends an MLLP frame. Other letters stay, in UTF-8."""
     visible = re.sub(r"[\x00-\x1f\x7f]", " ", text)
-    return re.sub(r"[ -~]+", lambda ascii_run: _TEMPLATE.escape(ascii_run[0]), visible)
+    return re.sub(r"[|^~\\&]", lambda delimiter: _TEMPLATE.escape(delimiter[0]), visible)
 
 
-def _segment(name: str, fields: dict[int, str | tuple[str, ...]]) -> str:
+def _segment(name: str, fields: Fields) -> str:
     first = 3 if name == "MSH" else 1
     values = (fields.get(number, "") for number in range(first, max(fields) + 1))
     written = ("^".join(map(_escaped, [v] if isinstance(v, str) else v)) for v in values)
@@ -41,29 +43,35 @@ def _time(moment: datetime) -> str:
     return f"{moment:%Y%m%d%H%M%S%z}"
 
 
+def _code(notice: Notice, suffix: str = "", title: str = "") -> tuple[str, ...]:
+    return notice.code + suffix, title or notice.title, LOCAL_CODES
+
+
+def _results(notice: Notice, status: str) -> list[Fields]:
+    alert = notice.alert
+    revision: Fields = {2: "NM", 3: _code(notice, "-REVISION", "Revision"), 5: str(alert.revision)}
+    if notice.pdf:
+        document = ("ECGSCREEN", "AP", "PDF", "Base64", notice.pdf_base64)
+        return [{2: "ED", 3: _code(notice), 5: document}, revision]
+    return [
+        {2: "TX", 3: _code(notice), 5: notice.text, 8: "A" if notice.needs_attention else "N"},
+        {2: "ST", 3: _code(notice, "-STATE", "State of the alert"), 5: alert.state},
+        revision,
+        {
+            2: "NM",
+            3: _code(notice, "-SCORE", f"Score of {alert.model_version}"),
+            5: f"{alert.score:.3f}",
+            7: f"<{alert.threshold:.3f}",
+            # A retraction stays readable, so that whoever acted on the alert learns of it.
+            11: "W" if alert.state == "retracted" else status,
+        },
+    ]
+
+
 def oru(notice: Notice, parties: Parties) -> bytes:
     alert = notice.alert
     status, taken = "F" if alert.revision == 1 else "C", _time(alert.acquired_at)
-
-    def code(suffix: str, title: str) -> tuple[str, ...]:
-        return notice.code + suffix, title, LOCAL_CODES
-
-    flag = "A" if notice.needs_attention else "N"
-    # A retraction stays readable, so that whoever acted on the alert learns of it.
-    score_status = "W" if alert.state == "retracted" else status
-    results: list[dict[int, str | tuple[str, ...]]] = [
-        {2: "TX", 3: code("", notice.title), 5: notice.text, 8: flag, 11: status},
-        {2: "ST", 3: code("-STATE", "State of the alert"), 5: alert.state, 11: status},
-        {2: "NM", 3: code("-REVISION", "Revision"), 5: str(alert.revision), 11: status},
-        {
-            2: "NM",
-            3: code("-SCORE", f"Score of {alert.model_version}"),
-            5: f"{alert.score:.3f}",
-            7: f"<{alert.threshold:.3f}",
-            11: score_status,
-        },
-    ]
-    header: dict[int, str | tuple[str, ...]] = {
+    header: Fields = {
         3: "ECGSCREEN",
         4: parties.facility,
         5: parties.receiving_application,
@@ -76,22 +84,24 @@ def oru(notice: Notice, parties: Parties) -> bytes:
         18: "UNICODE UTF-8",
     }
     # PID-5 is required and we hold no names, so it is one of the type "unspecified".
-    patient: dict[int, str | tuple[str, ...]] = {
+    patient: Fields = {
         1: "1",
         3: (notice.patient_id, "", "", notice.issuer, "MR"),
         5: (*[""] * 6, "U"),
     }
-    order: dict[int, str | tuple[str, ...]] = {
+    order: Fields = {
         1: "1",
-        3: (alert.alert_id, "ECGSCREEN"),
-        4: code("", notice.title),
+        # A result of its own, so that a late PDF can never overwrite a newer revision's text.
+        3: (alert.alert_id + ("-PDF" if notice.pdf else ""), "ECGSCREEN"),
+        4: _code(notice),
         7: taken,
         22: _time(notice.issued_at),
         25: status,
     }
     segments = [_segment("MSH", header), _segment("PID", patient), _segment("OBR", order)]
     segments += [
-        _segment("OBX", {1: str(n), 14: taken} | each) for n, each in enumerate(results, 1)
+        _segment("OBX", {1: str(n), 11: status, 14: taken} | each)
+        for n, each in enumerate(_results(notice, status), 1)
     ]
     return "".join(segments).encode()
 
@@ -111,6 +121,8 @@ class MllpDestination:
         except (OSError, EOFError, asyncio.LimitOverrunError) as error:
             self._hang_up()
             raise EhrAwayError(type(error).__name__) from None
+        if notice.pdf:  # A receiver may have few connections to give.
+            self._hang_up()
         if code not in ("AA", "CA"):
             known = code in ("AE", "AR", "CE", "CR")
             raise RefusedError(code if known else "unknown ACK", text, final=code in ("AE", "CR"))

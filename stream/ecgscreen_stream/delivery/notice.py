@@ -1,5 +1,6 @@
 """An alert as a destination gets it, and the ways in which one can turn it down."""
 
+import base64
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -37,19 +38,27 @@ class Notice:
     issuer: str
     text: str
     issued_at: datetime
+    pdf: bytes | None = None
+    """With it, this is the evidence that follows the alert, and not the alert."""
 
     @property
     def id(self) -> str:
         """The same each time that this revision is sent, and short enough for MSH-10."""
-        return derive_id(self.alert.alert_id, self.alert.revision)[:20]
+        kind = ["pdf"] if self.pdf else []
+        return derive_id(self.alert.alert_id, self.alert.revision, *kind)[:20]
 
     @property
     def code(self) -> str:
-        return f"ECGSCREEN-{self.alert.model.upper()}"
+        return f"ECGSCREEN-{self.alert.model.upper()}" + ("-EVIDENCE" if self.pdf else "")
 
     @property
     def title(self) -> str:
-        return ("TEST " if self.alert.test else "") + TITLES[self.alert.model]
+        title = TITLES[self.alert.model] + (": evidence" if self.pdf else "")
+        return ("TEST " if self.alert.test else "") + title
+
+    @property
+    def pdf_base64(self) -> str:
+        return base64.b64encode(self.pdf or b"").decode()
 
     @property
     def needs_attention(self) -> bool:

@@ -35,8 +35,10 @@ class WebhookDestination:
             "issuer": notice.issuer or None,
             "text": notice.text,
         }
-        data = notice.alert.model_dump() | ours
-        body = to_json({"type": "ecgscreen.alert", "timestamp": notice.issued_at, "data": data})
+        kind, data = "ecgscreen.alert", notice.alert.model_dump() | ours
+        if notice.pdf:
+            kind, data["pdf"] = "ecgscreen.evidence", notice.pdf_base64
+        body = to_json({"type": kind, "timestamp": notice.issued_at, "data": data})
         now = str(int(time.time()))
         signature = hmac.digest(self.key, f"{notice.id}.{now}.".encode() + body, "sha256")
         headers = {

@@ -78,7 +78,7 @@
 
 {{- range $name, $destination := $all.destinations }}
   {{- $at := print "destinations." $name }}
-  {{- $_ := set $callers $at (merge (dict "called" (list .mllp .fhir .webhook (.oauth).tokenUrl)) .) }}
+  {{- $_ := set $callers $at (merge (dict "called" (list .mllp .fhir .webhook .pdfTo (.oauth).tokenUrl)) .) }}
   {{- if ne (list .mllp .fhir .webhook | compact | len) 1 }}
     {{- $faults = append $faults (printf "%s needs exactly one of mllp, fhir and webhook." $at) }}
   {{- end }}
@@ -87,6 +87,9 @@
   {{- end }}
   {{- if and .webhook (not .signingKey) }}
     {{- $faults = append $faults (printf "%s.webhook needs signingKey." $at) }}
+  {{- end }}
+  {{- if and .pdfTo (not .attachPdf) }}
+    {{- $faults = append $faults (printf "%s.pdfTo needs attachPdf." $at) }}
   {{- end }}
   {{- if and .quotePpv (not $all.models.claim) }}
     {{- $faults = append $faults (printf "%s.quotePpv needs models.claim." $at) }}

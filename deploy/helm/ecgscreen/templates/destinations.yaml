@@ -14,6 +14,14 @@
 {{- include "ecgscreen.oauth" (list $part .) }}
 {{- /* Only on request, since its alerts then wait whenever the claim's storage does. */}}
 {{- if .quotePpv }}{{ include "ecgscreen.models" $part }}{{ end }}
-{{- include "ecgscreen.reach" (list $part .egress (list .mllp .fhir .webhook (.oauth).tokenUrl)) }}
+{{- if .attachPdf }}
+  {{- include "ecgscreen.options" (list $part (dict "attach-pdf" true "pdf-to" .pdfTo "timezone" $.Values.timezone)) }}
+  {{- /* Under an option of its own, which only the process that makes the PDFs reads. */}}
+  {{- with $.Values.models.claim }}
+    {{- include "ecgscreen.mount" (list $part "models" "/models" (dict "persistentVolumeClaim" (dict "claimName" . "readOnly" true)) "read-only") }}
+    {{- include "ecgscreen.options" (list $part (dict "pdf-models" "/models")) }}
+  {{- end }}
+{{- end }}
+{{- include "ecgscreen.reach" (list $part .egress (list .mllp .fhir .webhook .pdfTo (.oauth).tokenUrl)) }}
 {{- include "ecgscreen.deployment" $part }}
 {{- end }}
