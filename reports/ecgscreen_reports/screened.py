@@ -51,6 +51,8 @@ class Screened:
             programme.add_reject(reject, is_ecg=not (is_row or reject.reject_id in of_tables))
         programme.as_of = self._run.as_of if self._run else max(filter(None, times), default=None)
         programme.notes += [] if self._run else [WITHOUT_RUN]
+        if {alert.ecg_id for alert in programme.alerts.values()} - programme.scored_ids():
+            programme.notes.append("Some alerts have no score here, so the funnel is incomplete.")
 
     def zone(self, name: str | None) -> tzinfo:
         if self._run and name is None:
@@ -70,7 +72,8 @@ class Screened:
         for fact in self._facts(keys):
             facts[fact.patient_key].append(fact)
         for pair in () if self._run else self._read("pairs", Pair):
-            pairs[pair.patient_key] += [pair] if pair.patient_key in keys else []
+            if pair.patient_key in keys:
+                pairs[pair.patient_key].append(pair)
         as_of, note = self.programme.as_of, "Files are screened once, so there is one revision."
         note += "" if self._run else " This output kept only the results that paired or answered."
         return [

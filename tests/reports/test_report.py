@@ -231,6 +231,9 @@ def test_bad_input_is_named(screened, tmp_path):
     ]:
         assert cause in cli("report", out, *options, status=2)
     assert "has no scores.jsonl" in cli("report", tmp_path / "absent", status=2)
+    (out / "scores.jsonl").write_text("")
+    cli("report", out, "--evidence", 0)
+    assert "the funnel is incomplete" in (out / "report.html").read_text()
     with (out / "alerts.jsonl").open("a") as file:
         file.write("\n" + json.dumps(screened[1]["alerts"][0] | {"schema_version": 2}))
     assert f"Line {len(screened[1]['alerts']) + 2} of" in cli("report", out, status=2)

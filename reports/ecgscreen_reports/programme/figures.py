@@ -55,9 +55,8 @@ def title_of(model: str, test: bool) -> str:
 
 def received(programme: Programme) -> int:
     """An ECG that one model could not score, or whose birth date is in doubt, counts once."""
-    scored = {each.ecg_id for scores in programme.scores.values() for each in scores.values()}
     rejected = {each.ecg_id or each.source for each in programme.ecg_rejects.values()}
-    return len(scored | rejected)
+    return len(programme.scored_ids() | rejected)
 
 
 def alerts_by_kind(programme: Programme) -> dict[tuple[str, bool], list[Alert]]:

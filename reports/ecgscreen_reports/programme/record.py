@@ -73,6 +73,9 @@ class Programme:
     def is_demo(self) -> bool:
         return any(each.test for each in self.scores) or any(a.test for a in self.alerts.values())
 
+    def scored_ids(self) -> set[str]:
+        return {each.ecg_id for scores in self.scores.values() for each in scores.values()}
+
     def waiting(self) -> list[Alert]:
         """The newest first."""
         alerts = (alert for alert in self.alerts.values() if alert.state in WAITING)
