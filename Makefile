@@ -4,7 +4,7 @@ BIN := .venv/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile
 DEMO_BUNDLES := serving/ecgscreen_serving/demo_bundles
 
-.PHONY: demo install lint test up down bench chaos scale closed-loop stand-in outcomes demo-models schemas
+.PHONY: demo install lint test up down bench chaos scale closed-loop stand-in sizes outcomes demo-models schemas
 
 demo: .venv/.base
 	@rm -rf build/demo
@@ -45,6 +45,9 @@ closed-loop: .venv/.all
 stand-in: .venv/.all
 	$(BIN)/python -m benchmarks.stand_in
 
+sizes: .venv/.all
+	$(BIN)/python -m benchmarks.sizes
+
 outcomes: .venv/.all
 	$(BIN)/python -m benchmarks.outcomes
 
@@ -69,4 +72,6 @@ $(BIN)/python:
 .venv/.all: pyproject.toml | $(BIN)/python
 	@echo "Installing into .venv with every extra; torch is about 3 GB"
 	$(PIP_INSTALL) --editable '.[train,bench,dev]'
+	@# The tests start hundreds of processes. Some packages ship files that do not compile.
+	@$(BIN)/python -m compileall -qq -j 0 .venv/lib || true
 	@touch $@ .venv/.base

@@ -18,6 +18,7 @@ from benchmarks import (
     models,
     mortality,
     readers,
+    report,
     score_worker,
     scoring,
     study,
@@ -48,9 +49,9 @@ def _score_worker(scratch: Path, data: Path) -> None:
     score_worker.measure(scratch, data)
 
 
-def _decide(scratch: Path, data: Path) -> None:
+def _decide(scratch: Path, _data: Path) -> None:
     """One decide worker, on simulated events"""
-    deciding.measure(scratch, data)
+    deciding.measure(scratch)
 
 
 def _readers(_scratch: Path, data: Path) -> None:
@@ -99,13 +100,18 @@ def _mortality(scratch: Path, _data: Path) -> None:
     mortality.measure(scratch)
 
 
+def _report(scratch: Path, _data: Path) -> None:
+    """The programme's report, on simulated ECGs with the demo models"""
+    report.measure(scratch)
+
+
 def _training(scratch: Path, _data: Path) -> None:
     """A large cohort of simulated ECGs"""
     study.measure_training(scratch)
 
 
 ON_REAL_FILES = (_scoring, _stream, _score_worker, _readers, _epoch, _measuring)
-OTHERS = (_decide, _gpu, _commands, _gateways, _study, _mortality, _training)
+OTHERS = (_decide, _gpu, _commands, _gateways, _study, _mortality, _report, _training)
 PARTS: dict[str, Callable[[Path, Path], None]] = {
     part.__name__[1:].replace("_", "-"): part for part in (*ON_REAL_FILES, *OTHERS)
 }

@@ -40,8 +40,7 @@ async def _one_event(stack: Stack, visits: Iterator[Iterator[Fact]]) -> None:
         print(f"  one event: {await stopwatch.alone()}", flush=True)
 
 
-def measure(scratch: Path, data: Path, events: int = 50_000) -> None:
-    """No waveform reaches `decide`, so it takes nothing from `data`."""
+def measure(scratch: Path, events: int = 50_000) -> None:
     chance = random.Random(0)
     visits = (visit(str(number), chance) for number in count(10**7))
     facts = list(islice(chain.from_iterable(visits), events))

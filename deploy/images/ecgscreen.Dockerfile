@@ -4,7 +4,7 @@ ARG PYTHON_IMAGE=python:3.11-slim
 FROM ${PYTHON_IMAGE} AS build
 COPY . /src
 RUN python3 -m venv --without-pip /opt/ecgscreen
-# Built from source here, Faust would lack its compiled extensions, and a worker would not start.
+# Built from source here, Faust would lack its compiled extensions, and be slower.
 RUN python3 -m pip --python /opt/ecgscreen/bin/python install \
         --no-cache-dir --no-compile --only-binary faust-streaming "/src[archive]"
 # Never used: the dependencies' own tests and headers, Arrow Flight, and OpenVINO's other devices.

@@ -47,6 +47,8 @@ TURNED_AWAY = _counter("turned_away", "Connections closed by a gateway", ["via",
 DELIVERIES = _counter("deliveries", "Alert revisions handled", ["outcome"])
 UNDELIVERED = _gauge("undelivered", "Alerts that a destination has not taken", ["destination"])
 PAUSED = _gauge("paused", "1 while delivery is held", ["destination"])
+PDFS = _counter("pdfs", "Evidence PDFs handled", ["outcome"])
+PDFS_WAITING = _gauge("pdfs_waiting", "Delivered alerts without their PDF")
 ARCHIVED_AT = _gauge("archived_timestamp_seconds", "When the archive last caught up")
 ARCHIVE_INTERVAL = _gauge("archive_interval_seconds", "How often it is meant to")
 

@@ -12,11 +12,11 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import NoReturn
 
-from prometheus_client import Counter, Gauge
 from pydantic import ValidationError
 
 from ecgscreen.errors import DAMAGE
 from ecgscreen.events.outputs import Alert
+from ecgscreen_stream import metrics
 from ecgscreen_stream.broker import Broker
 from ecgscreen_stream.delivery.ledger import Entry
 from ecgscreen_stream.delivery.notice import Addressing, Destination, Notice, RefusedError
@@ -29,8 +29,6 @@ TRIES = 4
 FOLLOW_S = 1
 LONGEST_WAIT_S = 30
 
-PDFS = Counter("pdfs", "Evidence PDFs handled", ["outcome"], namespace="ecgscreen")
-PDFS_WAITING = Gauge("pdfs_waiting", "Delivered alerts without their PDF", namespace="ecgscreen")
 
 log = logging.getLogger(__name__)
 
@@ -97,7 +95,7 @@ class Attacher:
                 self._note(Entry.model_validate_json(record.value), record.offset)
             self._next_offset = record.offset + 1
             await asyncio.sleep(0)
-        PDFS_WAITING.set(len(self._owed))
+        metrics.PDFS_WAITING.set(len(self._owed))
 
     def _note(self, entry: Entry, offset: int) -> None:
         if entry.destination not in (None, self.name):
@@ -108,7 +106,7 @@ class Attacher:
             earlier = self._owed.get(alert.id)
             if earlier is None or earlier.alert.revision < alert.revision:
                 self._owed[alert.id] = _Owed(alert, offset, entry.at)
-                PDFS.labels("overtaken").inc(earlier is not None)
+                metrics.PDFS.labels("overtaken").inc(earlier is not None)
 
     async def _attach(self, owed: _Owed, broker: Broker) -> None:
         alert = owed.alert
@@ -140,7 +138,7 @@ class Attacher:
 
     def _finish(self, alert: Alert, outcome: str) -> None:
         del self._owed[alert.id]
-        PDFS.labels(outcome).inc()
+        metrics.PDFS.labels(outcome).inc()
 
 
 class AttachingProcess(Process):
