@@ -1,6 +1,7 @@
 """The command group, and how errors reach the user."""
 
 import logging
+import traceback
 import warnings
 from typing import Any
 
@@ -40,6 +41,8 @@ class Commands(click.Group):
             from ecgscreen import EcgScreenError
 
             if isinstance(error, EcgScreenError | OSError):
+                # Closes the progress bars that they hold, which would share the error's line.
+                traceback.clear_frames(error.__traceback__)
                 raise CannotStart(str(error)) from None
             raise
 

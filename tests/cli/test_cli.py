@@ -68,7 +68,8 @@ def test_a_worker_needs_the_sites_zone():
 
 
 def test_simulate_overwrites_nothing(hospital):
-    assert "already holds" in cli("simulate", "--out", hospital, status=2)
+    said = cli("simulate", "--out", hospital, status=2)
+    assert re.fullmatch("Error: .* already holds .*", said.splitlines()[-1])
 
 
 def test_the_documented_schemas_are_current():
