@@ -193,9 +193,10 @@ def test_no_alert_waits_for_a_pdf_that_hangs_crashes_or_is_refused(service):
         eventually(lambda: with_pdf() == ["a", "c"], SLOWLY_S)
         eventually(lambda: deliverer.metric("pdfs_total", outcome="refused") == 1)
         assert "3 delivered, 0 not" in service.run("deliver", "status")
-        running = makers()
+        running = psutil.Process(deliverer.process.pid).children()
         assert deliverer.terminate() == 0
         assert not psutil.wait_procs(running, 30)[1]
+        assert "leaked semaphore" not in deliverer.log_file.read_text()
 
 
 def test_a_pdf_needs_its_models():

@@ -5,6 +5,7 @@ import logging
 import multiprocessing
 import os
 import signal
+import threading
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
@@ -12,6 +13,8 @@ from math import ceil
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from pathlib import Path
+
+from tqdm import tqdm
 
 from ecgscreen.events.outputs import Alert
 from ecgscreen_stream import topics
@@ -97,6 +100,8 @@ def _serve(pipe: Connection, settings: PdfSettings) -> None:
     # Libraries' warnings and tracebacks may quote patient data.
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     logging.disable()
+    # Its own lock is a named semaphore, which would outlive this process when it is killed.
+    tqdm.set_lock(threading.RLock())
     try:
         asyncio.run(_answer(pipe, settings))
     except Exception as error:  # noqa: BLE001
