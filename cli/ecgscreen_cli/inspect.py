@@ -49,5 +49,7 @@ def inspect(file: Path, as_json: bool, plot: Path | None, plot_beat: Path | None
 def _check_picture(picture: Path | None, flag: str, suffixes: tuple[str, ...], file: Path) -> None:
     if picture and picture.suffix.lower() not in suffixes:
         raise click.UsageError(f"{flag} must name a {' or '.join(suffixes)} file.")
+    if picture and not picture.parent.is_dir():
+        raise click.UsageError(f"The folder {picture.parent} of {flag} does not exist.")
     if picture and picture.resolve() == file.resolve():
         raise click.UsageError(f"{flag} would overwrite the ECG.")

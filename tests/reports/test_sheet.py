@@ -112,6 +112,7 @@ def test_what_cannot_be_written(tmp_path):
     (file := tmp_path / "ecg.svg").write_bytes(to_dicom(files.an_ecg()))
     assert ".svg or .png or .pdf" in cli("inspect", file, "--plot", tmp_path / "a.jpg", status=2)
     assert "overwrite the ECG" in cli("inspect", file, "--plot", file, status=2)
+    assert "does not exist" in cli("inspect", file, "--plot", tmp_path / "new/a.pdf", status=2)
 
 
 @given(st.text("iW 東", max_size=200), st.integers(5, 60))
