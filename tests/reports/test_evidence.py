@@ -116,6 +116,14 @@ def test_the_page_and_the_pdf_say_it_all_at_true_scale(clinic):
             assert size_mm(grid_of(pixels_of(printed))) == pytest.approx((260, 110), abs=0.5)
 
 
+def test_a_calibrated_score_is_not_called_the_mean_of_the_leads(clinic):
+    claim = "The score is their mean"
+    assert claim in clinic.screen().evidence()
+    calibrated = {"threshold": 0, "calibration": {"slope": 0.5, "intercept": -1}}
+    text = clinic.evidence("--models", demo_models(clinic.folder / "calibrated", ht=calibrated))
+    assert ("These are uncalibrated" in text, claim in text) == (True, False)
+
+
 @pytest.mark.parametrize(("lead", "at_s"), [("V2", 6.2), ("I", 0.1), ("V6", 9.9)])
 def test_occlusion_finds_a_planted_feature(clinic, tmp_path, lead, at_s):
     clinic.models = tmp_path / "own"

@@ -121,6 +121,8 @@ def _leads(findings: Findings) -> Section | None:
         return None
     if findings.lead_scores is None or findings.lead_attention is None:
         note = "This model gives no score for each lead."
+    elif findings.card and findings.card.calibration:
+        note = "These are uncalibrated. Their mean, weighted by attention, is then calibrated."
     else:
         note = "The score is their mean, weighted by attention."
     effect = "" if drops is None else " Effect: within the marked stretches."
