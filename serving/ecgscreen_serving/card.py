@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from ecgscreen.events.base import Frozen, ModelName, ModelStatus, Moment, derive_id
+from ecgscreen.events.base import Frozen, ModelName, ModelStatus, Moment, derive_id, name_of_model
 from ecgscreen.events.facts import ModelScore
 
 OWN = "own"
@@ -123,7 +123,7 @@ class Card(Description):
 
     @property
     def name(self) -> str:
-        return f"{self.model}-{self.version}"
+        return name_of_model(self.model, self.version)
 
     @property
     def slot(self) -> tuple[str, bool]:

@@ -17,10 +17,11 @@ from ecgscreen.events.base import derive_id
 from ecgscreen.events.facts import LabResult, PatientUpdate
 from ecgscreen.records.site import Site
 from ecgscreen_stream import metrics
-from ecgscreen_stream.broker import Broker, Record, reached
+from ecgscreen_stream.broker import Broker, reached
 from ecgscreen_stream.lifecycle import Process
 from ecgscreen_stream.log_reader import event_in
 from ecgscreen_stream.outages import Outages
+from ecgscreen_stream.record import Record
 from ecgscreen_stream.recordings import recording_in
 from ecgscreen_stream.servers import Cluster
 from ecgscreen_stream.topics import EVENTS, RECORDINGS

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any, Self, TypeVar
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
@@ -23,13 +23,13 @@ from aiokafka.errors import (
 from pydantic_core import to_json
 
 from ecgscreen.errors import SetupError
-from ecgscreen.events.base import derive_id
 from ecgscreen.events.facts import Fact
 from ecgscreen.events.log import PolicySet, Tick
 from ecgscreen.events.outputs import Output
 from ecgscreen.files import MIB
 from ecgscreen_stream import tally, topics
 from ecgscreen_stream.bulk import Headers, Keyed, enqueue_in_bulk
+from ecgscreen_stream.record import Record
 from ecgscreen_stream.servers import Cluster
 
 REQUEST_TIMEOUT_S = 10
@@ -41,33 +41,6 @@ _COORDINATOR_AWAY = (
 )
 
 T = TypeVar("T")
-
-
-@dataclass(repr=False, slots=True)
-class Record:
-    topic: str
-    partition: int
-    offset: int
-    timestamp_s: float
-    value: bytes
-    headers: Headers = ()
-
-    @property
-    def source(self) -> str:
-        return f"{self.topic}:{self.partition}:{self.offset}"
-
-    @property
-    def fingerprint(self) -> str:
-        """Tells this record from one at the same offset of a topic that was made again."""
-        return derive_id(round(self.timestamp_s * 1000), self.value.hex())
-
-    def stamped_at(self) -> datetime | None:
-        """A publisher sets the timestamp, and may leave it out or set it ahead."""
-        believable = 0 < self.timestamp_s <= datetime.now(UTC).timestamp()
-        return datetime.fromtimestamp(self.timestamp_s, UTC) if believable else None
-
-    def arrived_at(self) -> datetime:
-        return self.stamped_at() or datetime.now(UTC)
 
 
 @dataclass(frozen=True)

@@ -23,8 +23,9 @@ from faust.types.auth import CredentialsT
 from ecgscreen.errors import SetupError
 from ecgscreen.files import MIB
 from ecgscreen_stream import metrics
-from ecgscreen_stream.broker import Broker, Record
+from ecgscreen_stream.broker import Broker
 from ecgscreen_stream.hand_over import Consumer, Undecoded, take
+from ecgscreen_stream.record import Record
 from ecgscreen_stream.servers import Cluster
 
 # For a batch to fill. Under load, that saves more work than it costs time.

@@ -12,10 +12,11 @@ from ecgscreen.events.facts import Fact
 from ecgscreen.events.log import PolicySet
 from ecgscreen.events.outputs import Reject
 from ecgscreen_stream import metrics, tally
-from ecgscreen_stream.broker import Broker, Record
+from ecgscreen_stream.broker import Broker
 from ecgscreen_stream.fold import fold, time_after
 from ecgscreen_stream.log_reader import event_in
 from ecgscreen_stream.outages import Outages
+from ecgscreen_stream.record import Record
 from ecgscreen_stream.state import PartitionHead
 from ecgscreen_stream.store import Store
 from ecgscreen_stream.topics import EVENTS

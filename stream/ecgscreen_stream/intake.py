@@ -12,9 +12,10 @@ from ecgscreen.records.batch import Batch, Layout
 from ecgscreen.records.message import message_rows
 from ecgscreen.records.site import Site
 from ecgscreen_stream import metrics, topics
-from ecgscreen_stream.broker import Broker, Record
+from ecgscreen_stream.broker import Broker
 from ecgscreen_stream.consume import Agent
 from ecgscreen_stream.outages import Outages
+from ecgscreen_stream.record import Record
 
 # While starting or catching up, when time moves fastest.
 UNSETTLED_INTERVAL_S = 5

@@ -5,7 +5,7 @@ from pydantic import ValidationError
 from ecgscreen.errors import InputError, Reason
 from ecgscreen.events.log import LOG_EVENT, LogEvent
 from ecgscreen.events.outputs import Reject
-from ecgscreen_stream.broker import Record
+from ecgscreen_stream.record import Record
 
 
 def parse_event(value: bytes) -> LogEvent | None:

@@ -4,7 +4,7 @@ from ecgscreen.errors import InputError, Reason
 from ecgscreen.events.outputs import Reject
 from ecgscreen.records.recording import Envelope, Recording, prepare
 from ecgscreen.records.site import Site
-from ecgscreen_stream.broker import Record
+from ecgscreen_stream.record import Record
 
 HEADERS = ("patient_id", "site", "care_setting")
 

@@ -9,8 +9,9 @@ from ecgscreen.rules.policy import Policy
 from ecgscreen_serving.scoring import Prepared, network_input, with_scores
 from ecgscreen_serving.triton_client import TritonScorer
 from ecgscreen_stream import metrics, tally
-from ecgscreen_stream.broker import Broker, Record
+from ecgscreen_stream.broker import Broker
 from ecgscreen_stream.outages import Outages
+from ecgscreen_stream.record import Record
 from ecgscreen_stream.recordings import recording_in
 
 BATCHES_AT_ONCE = 2

@@ -78,7 +78,7 @@ def count_recordings(
         ):
             metrics.CART_CLOCK.labels(metrics.cart(ecg.cart), "future").inc()
         for score in ecg.scores:
-            name = f"{score.model}-{score.model_version}"
+            name = score.model_name
             metrics.SCORE.labels(name).observe(score.score)
             for point, (threshold, _) in points[name].items():
                 metrics.OVER_POINT.labels(name, point).inc(score.score >= threshold)
@@ -88,7 +88,7 @@ def count_alert_changes(outputs: Iterable[object], states: Mapping[str, str]) ->
     """`states` are those before `outputs`. A revision that only adds a value is no change."""
     states = dict(states)
     for alert in (each for each in outputs if isinstance(each, Alert)):
-        name = metrics.model_name(f"{alert.model}-{alert.model_version}")
+        name = metrics.model_name(alert.model_name)
         changed = {RAISED: alert.revision == 1, alert.state: states.get(alert.id) != alert.state}
         for to in (RAISED, *get_args(AlertState)):
             metrics.ALERT_CHANGES.labels(name, to).inc(changed.get(to, 0))

@@ -35,6 +35,10 @@ class Frozen(BaseModel):
     )
 
 
+def name_of_model(model: str, version: str) -> str:
+    return f"{model}-{version}"
+
+
 class Event(Frozen):
     schema_version: Literal[1] = 1
 

@@ -6,7 +6,15 @@ from typing import Literal
 
 from pydantic import Field
 
-from ecgscreen.events.base import Comparator, Event, Frozen, ModelName, ModelStatus, Moment
+from ecgscreen.events.base import (
+    Comparator,
+    Event,
+    Frozen,
+    ModelName,
+    ModelStatus,
+    Moment,
+    name_of_model,
+)
 
 Analyte = Literal["tsh", "ft4"]
 ResultStatus = Literal["preliminary", "final", "corrected", "cancelled"]
@@ -21,6 +29,10 @@ class ModelScore(Frozen):
     test: bool
     score: float
     threshold: float
+
+    @property
+    def model_name(self) -> str:
+        return name_of_model(self.model, self.model_version)
 
     @property
     def positive(self) -> bool:

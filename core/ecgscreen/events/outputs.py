@@ -11,6 +11,7 @@ from ecgscreen.events.base import (
     ModelStatus,
     Moment,
     derive_id,
+    name_of_model,
 )
 
 Label = Literal["not_ht", "overt", "subclinical", "ht"]
@@ -67,6 +68,10 @@ class Score(Revised):
     positive: bool
     alert_id: str | None
     no_alert_reason: NoAlertReason | None
+
+    @property
+    def model_name(self) -> str:
+        return name_of_model(self.model, self.model_version)
 
     @property
     def id(self) -> str:
@@ -127,6 +132,10 @@ class Alert(WithResults):
     notes: tuple[str, ...] = ()
     retracted_because: Doubt | None = None
     text: str = ""
+
+    @property
+    def model_name(self) -> str:
+        return name_of_model(self.model, self.model_version)
 
     @property
     def id(self) -> str:

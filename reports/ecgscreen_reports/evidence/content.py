@@ -137,7 +137,7 @@ def _timeline(findings: Findings, zone: tzinfo) -> Section:
 
 def _model(findings: Findings) -> Section:
     alert, card = findings.case.alert, findings.card
-    name = f"{alert.model}-{alert.model_version}"
+    name = alert.model_name
     if card is None:
         return Section("Model", None, [f"{name}. Its card was not found: its limits are unknown."])
     rule = f" ({card.threshold_rule})" if card.threshold_rule else ""

@@ -58,7 +58,7 @@ def _findings(case: Case, tracing: Tracing | str, models: Models) -> Findings:
         return findings
     if model is None:
         findings.gaps.append(
-            f"The model {alert.model}-{alert.model_version} is not in the models folder, or is "
+            f"The model {alert.model_name} is not in the models folder, or is "
             "damaged, so what moved the score is not shown."
         )
     else:

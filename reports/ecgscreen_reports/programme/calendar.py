@@ -8,6 +8,7 @@ from math import ceil
 import numpy as np
 from numpy.typing import NDArray
 
+from ecgscreen.events.base import name_of_model
 from ecgscreen_reports.programme.figures import alerts_by_kind, title_of
 from ecgscreen_reports.programme.record import Programme
 
@@ -92,5 +93,7 @@ class Calendar:
                 score, threshold = values[steps == step].T
                 trend[:, step] = *np.percentile(score, [5, 50, 95]), np.median(threshold)
             if (steps >= 0).any():
-                title = f"{scorer.model}-{scorer.version}" + " in shadow" * (not scorer.live)
+                title = name_of_model(scorer.model, scorer.version) + " in shadow" * (
+                    not scorer.live
+                )
                 yield ScoreTrend(title, len(once), trend[:3], trend[3])

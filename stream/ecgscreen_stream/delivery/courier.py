@@ -13,12 +13,13 @@ from pydantic import ValidationError
 from ecgscreen.errors import InputError, Reason
 from ecgscreen.events.outputs import Alert, Reject
 from ecgscreen_stream import metrics, topics
-from ecgscreen_stream.broker import Broker, Record
+from ecgscreen_stream.broker import Broker
 from ecgscreen_stream.consume import Agent
 from ecgscreen_stream.delivery.ledger import Action, Entry, Ledger
 from ecgscreen_stream.delivery.notice import Addressing, Destination, Notice, RefusedError
 from ecgscreen_stream.delivery.track_record import track_record
 from ecgscreen_stream.lifecycle import Process
+from ecgscreen_stream.record import Record
 
 BATCH_SIZE = 20
 FIRST_START_LOOKS_BACK = timedelta(days=7)

@@ -64,7 +64,7 @@ def observation(notice: Notice, patient: str) -> Json:
         "issued": notice.issued_at,
         "valueString": notice.text,
         "interpretation": [flag],
-        "method": {"text": f"ecgscreen {alert.model}-{alert.model_version}"},
+        "method": {"text": f"ecgscreen {alert.model_name}"},
         "component": [state, score],
     }
     return _checked(Observation, _common(notice, patient) | fields)

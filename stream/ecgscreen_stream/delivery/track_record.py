@@ -18,7 +18,7 @@ def track_record(alert: Alert, states: Counter[tuple[str, str]], models: Path | 
     confirmed, refuted = (states[alert.model_version, each] for each in ("confirmed", "refuted"))
     if (answered := confirmed + refuted) >= FEWEST_ANSWERED:
         return f"Here, {confirmed} of {answered} such alerts that were tested had a low TSH."
-    ppv = _validated_ppv(f"{alert.model}-{alert.model_version}", models) if models else None
+    ppv = _validated_ppv(alert.model_name, models) if models else None
     if ppv is None:
         return ""
     return (

@@ -10,7 +10,8 @@ from aiokafka.partitioner import DefaultPartitioner
 from tqdm import tqdm
 
 from ecgscreen_stream import topics
-from ecgscreen_stream.broker import Broker, Record
+from ecgscreen_stream.broker import Broker
+from ecgscreen_stream.record import Record
 
 
 @dataclass(frozen=True)

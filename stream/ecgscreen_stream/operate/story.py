@@ -81,7 +81,7 @@ class Story:
             reason = score.no_alert_reason
             yield (
                 at,
-                f"{score.model}-{score.model_version} scored {score.score:g} against "
+                f"{score.model_name} scored {score.score:g} against "
                 f"{score.threshold:g}: "
                 + (f"no alert, as {WHY_NO_ALERT[reason]} ({reason})" if reason else "it alerts"),
             )

@@ -17,13 +17,14 @@ from ecgscreen.events.outputs import Alert, Pair, Reject, Score
 from ecgscreen.records.recording import Envelope, Recording, prepare
 from ecgscreen.records.site import Site
 from ecgscreen_stream import topics
-from ecgscreen_stream.broker import Broker, Record
+from ecgscreen_stream.broker import Broker
 from ecgscreen_stream.delivery.ledger import Entry, Ledger
 from ecgscreen_stream.log_reader import event_in
 from ecgscreen_stream.operate.rejects import Choice, Listed, list_rejects
 from ecgscreen_stream.operate.search import Position, containing
 from ecgscreen_stream.operate.story import Story
 from ecgscreen_stream.publish import recording_message
+from ecgscreen_stream.record import Record
 
 M = TypeVar("M", bound=BaseModel)
 

@@ -14,9 +14,10 @@ from ecgscreen.rules.timeline import Timeline
 from ecgscreen_reports.evidence.case import Case, ecg_among
 from ecgscreen_serving.screen import standing_facts
 from ecgscreen_stream import topics
-from ecgscreen_stream.broker import Broker, Record
+from ecgscreen_stream.broker import Broker
 from ecgscreen_stream.log_reader import parse_event
 from ecgscreen_stream.operate.search import Position, partition_of, read_through
+from ecgscreen_stream.record import Record
 
 Shelf = tuple[str, str]
 """A topic and a patient's key."""
