@@ -28,7 +28,7 @@ from ecgscreen_training.speed.int8 import Quantiser
 ECGS_PER_CHANGED_DECISION = 200  # 99.5 % agree, which fewer ECGs than this cannot show.
 CALIBRATION_ECGS, MOST_HELD_OUT, KEPT_ECGS, ECGS_AT_ONCE = 256, 1000, 12, 16
 INT8_SHARES = (0.97, 0.87, 0.77, 0.67, 0.55)
-UNCHECKED_SHARE = 0.67  # What trained networks have passed with.
+UNCHECKED_SHARE = INT8_SHARES[-1]  # So that hardware is not sized on more than a model may pass.
 # The share is chosen on the held-out ECGs, and one that only just passed would fail on others.
 WITH_ROOM_TO_SPARE = MAX_SCORE_CHANGE / 2
 
