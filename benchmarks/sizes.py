@@ -1,6 +1,6 @@
 """Trains `published` and `compact` alike, on the real stand-in and on simulated HT.
 
-It takes an hour on one core. Run again, it resumes.
+It takes an hour and a half on one core. Run again, it resumes.
 """
 
 import json
