@@ -18,6 +18,7 @@ from benchmarks import (
     models,
     mortality,
     readers,
+    real_ecgs,
     report,
     score_worker,
     scoring,
@@ -33,7 +34,7 @@ SIZES = (1_000, 10_000)
 
 def _scoring(scratch: Path, data: Path) -> None:
     """File to score, on real ECGs (ours, published on ONNX Runtime, ratio)"""
-    folders, files = models.of_each_size(scratch), scoring.real_files(data)
+    folders, files = models.of_each_size(scratch), real_ecgs.unseen_files(data)
     if hasattr(os, "sched_setaffinity"):
         in_own_process(scoring.compare, folders, files, SCORED_FILES, True)
     in_own_process(scoring.compare, folders, files, SCORED_FILES // 10, False)

@@ -1,4 +1,4 @@
-"""Real ECGs for the stream's benchmarks."""
+"""Real ECGs for the benchmarks of scoring and of the stream."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -16,12 +16,25 @@ from ecgscreen_stream.publish import MAX_UNCONFIRMED
 from ecgscreen_stream.unconfirmed import Unconfirmed
 
 COHORTS = ("chapman-shaoxing/records/*.hea", "mimic-iv-demo/ecg/files/*/*/*.hea")
+# No model here was trained or calibrated on these.
+UNSEEN = (
+    "vendor-files/muse/v9*",
+    "vendor-files/philips/*",
+    "mimic-iv-demo/ecg/**/*.hea",
+    "ludb/**/*.hea",
+)
 FROM_EACH = 100
 _ANYONE = "PATIENT-TO-BE-NAMED."
 
 
 def passes_the_gate(file: Path | bytes) -> bool:
     return isinstance(prepare(file, Envelope("benchmark"), Site(UTC)), Recording)
+
+
+def unseen_files(data: Path) -> list[Path]:
+    """Those that pass the gate, as a reject would count as a quick score."""
+    files = (file for pattern in UNSEEN for file in sorted(data.glob(pattern)))
+    return list(filter(passes_the_gate, files))
 
 
 def new_patients(data: Path) -> Iterator[tuple[str, bytes]]:

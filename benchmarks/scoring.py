@@ -16,23 +16,10 @@ from ecgscreen.records.recording import Envelope, Recording, prepare
 from ecgscreen.records.site import Site
 
 SITE, ENVELOPE = Site(UTC), Envelope("benchmark")
-# No model here was trained or calibrated on these.
-PATTERNS = (
-    "vendor-files/muse/v9*",
-    "vendor-files/philips/*",
-    "mimic-iv-demo/ecg/**/*.hea",
-    "ludb/**/*.hea",
-)
 FILES_A_TURN = 100
 PUBLISHED_MULTIPLICATIONS = 8.65e9 / 2
 
 Scorer = Callable[[list[Path]], None]
-
-
-def real_files(data: Path) -> list[Path]:
-    """Those that pass the gate, as a reject would count as a quick score."""
-    files = (file for pattern in PATTERNS for file in sorted(data.glob(pattern)))
-    return [file for file in files if isinstance(prepare(file, ENVELOPE, SITE), Recording)]
 
 
 def compare(models: dict[str, Path], files: list[Path], count: int, one_core: bool) -> None:

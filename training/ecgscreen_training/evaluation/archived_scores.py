@@ -35,11 +35,15 @@ def score_archived(
 
 def served_scores(bundle: Bundle, archive: Archive, ecg_ids: Collection[str]) -> pd.Series:
     """As the service would give them."""
-    scores = score_archived(archive, ecg_ids, bundle.engine().score, bundle.card.name)
-    return scores.round(SCORE_DECIMALS)
+    return _rounded_scores(bundle.engine(), bundle.card.name, archive, ecg_ids)
 
 
 def exact_scores(bundle: Bundle, archive: Archive, ecg_ids: Collection[str]) -> pd.Series:
     """In float32, whatever form is served."""
-    scores = score_archived(archive, ecg_ids, Engine(bundle.folder).score, bundle.card.name)
-    return scores.round(SCORE_DECIMALS)
+    return _rounded_scores(Engine(bundle.folder), bundle.card.name, archive, ecg_ids)
+
+
+def _rounded_scores(
+    engine: Engine, name: str, archive: Archive, ecg_ids: Collection[str]
+) -> pd.Series:
+    return score_archived(archive, ecg_ids, engine.score, name).round(SCORE_DECIMALS)

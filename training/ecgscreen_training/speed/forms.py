@@ -64,10 +64,10 @@ def fast_forms(folder: Path, description: Description, trial: Trial) -> tuple[Fo
 def _unchecked_forms(folder: Path, calibration: Samples) -> tuple[FormCheck, ...]:
     """For an untrained network, which has no decisions to keep."""
     quantiser, why = Quantiser(folder / MODEL_FILE, calibration), "the weights are random"
-    (folder / INT8_FILE).write_bytes(quantiser.onnx_with(share := UNCHECKED_SHARE))
+    (folder / INT8_FILE).write_bytes(quantiser.onnx_with(UNCHECKED_SHARE))
     sha256 = checksum(folder / INT8_FILE)
     return (
-        FormCheck(form="int8", used=True, unchecked=why, share=share, sha256=sha256),
+        FormCheck(form="int8", used=True, unchecked=why, share=UNCHECKED_SHARE, sha256=sha256),
         FormCheck(form="bfloat16", used=True, unchecked=why),
     )
 
