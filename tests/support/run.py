@@ -1,9 +1,13 @@
 """Runs the command as a user does."""
 
+import io
 import json
 import shutil
+from functools import partialmethod
+from unittest.mock import patch
 
 from click.testing import CliRunner
+from tqdm import tqdm
 
 from ecgscreen_cli.main import main
 from ecgscreen_serving.bundle import DEMO_BUNDLES
@@ -12,7 +16,10 @@ KINDS = ("scores", "pairs", "alerts", "rejects")
 
 
 def cli(*arguments, status=0, env=None):
-    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False, env=env)
+    """What it printed, less the progress bars: whether one shows depends on the machine's speed."""
+    words = list(map(str, arguments))
+    with patch.object(tqdm, "__init__", partialmethod(tqdm.__init__, file=io.StringIO())):
+        result = CliRunner().invoke(main, words, catch_exceptions=False, env=env)
     assert result.exit_code == status, result.output
     return result.output
 
