@@ -1,6 +1,8 @@
 """`deliver`, on real Kafka."""
 
+import asyncio
 import json
+import os
 import subprocess
 from collections import Counter
 from dataclasses import replace
@@ -18,7 +20,7 @@ from ecgscreen_stream.delivery import fhir_resources
 from ecgscreen_stream.delivery.hl7 import Parties, oru
 from ecgscreen_stream.delivery.ledger import Account, Entry, Ledger
 from ecgscreen_stream.delivery.notice import Addressing, Notice, RefusedError
-from ecgscreen_stream.delivery.track_record import track_record
+from ecgscreen_stream.delivery.track_record import TrackRecord
 from ecgscreen_stream.gateway.mllp import ACCEPTED, _acknowledgement
 from ecgscreen_stream.mllp import header_of
 from tests.support import messages
@@ -221,6 +223,21 @@ def test_an_id_is_never_sent_under_another_authoritys_name():
     assert Addressing({"": "HOSP", "b": "SOUTH"}, digits=6).of(southern) == ("000042", "SOUTH")
     with pytest.raises(RefusedError, match="--issuer b="):
         Addressing({"": "HOSP"}).of(southern)
+
+
+def track_record(alert, states, models):
+    return asyncio.run(TrackRecord(models).of(alert, states))
+
+
+@pytest.mark.servers
+def test_alerts_do_not_wait_for_a_models_folder_that_hangs(service, tmp_path):
+    (tmp_path / "models/ht-v1").mkdir(parents=True)
+    os.mkfifo(tmp_path / "models/ht-v1/card.json")
+    with serving(MllpReceiver()) as ehr:
+        to_ehr = ["--name", "ehr", "--to-mllp", ehr.url, "--models", tmp_path / "models"]
+        service.start("deliver", *to_ehr)
+        raise_alerts(service, *map(alert, "abc"))
+        eventually(lambda: sorted(ehr.states()) == [(who, "open") for who in "abc"])
 
 
 def test_how_often_an_alert_is_right(tmp_path):

@@ -17,7 +17,7 @@ from ecgscreen_stream.broker import Broker
 from ecgscreen_stream.consume import Agent
 from ecgscreen_stream.delivery.ledger import Action, Entry, Ledger
 from ecgscreen_stream.delivery.notice import Addressing, Destination, Notice, RefusedError
-from ecgscreen_stream.delivery.track_record import track_record
+from ecgscreen_stream.delivery.track_record import TrackRecord
 from ecgscreen_stream.lifecycle import Process
 from ecgscreen_stream.record import Record
 
@@ -64,6 +64,7 @@ class _Courier:
         self.broker, self.route, self.outages = broker, route, process.outages
         self.ledger = Ledger(broker)
         self.account = self.ledger.account(route.name)
+        self.track_record = TrackRecord(route.models)
         self.agents: list[Agent] = []
         self.one_at_a_time = asyncio.Lock()
 
@@ -119,7 +120,7 @@ class _Courier:
         if self.account.is_behind_another(alert):
             await self._write("deferred", alert=alert, code="behind an earlier alert")
             return "deferred"
-        known = await asyncio.to_thread(track_record, alert, self.account.states, self.route.models)
+        known = await self.track_record.of(alert, self.account.states)
         text = f"{alert.text} {known}".strip()
         await self.route.destination.send(
             Notice(alert, *self.route.addressing.of(alert), text, issued_at)
