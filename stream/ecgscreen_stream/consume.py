@@ -2,7 +2,8 @@
 
 `async for`, `events()` and `take()` ack in `finally`, so also when the agent fails, and Faust
 commits past a hole in the acks. So: one actor, raw bytes, acks in order and only after the
-outputs are confirmed, no `yield`, no pausing, and on anything unexpected an exit with no ack.
+outputs are confirmed, no gap before an acked record, no `yield`, no pausing, and on anything
+unexpected an exit with no ack.
 """
 
 import asyncio
@@ -24,7 +25,9 @@ from ecgscreen.errors import SetupError
 from ecgscreen.files import MIB
 from ecgscreen_stream import metrics
 from ecgscreen_stream.broker import Broker
+from ecgscreen_stream.gaps import Gaps
 from ecgscreen_stream.hand_over import Consumer, Undecoded, take
+from ecgscreen_stream.outages import Outages
 from ecgscreen_stream.record import Record
 from ecgscreen_stream.servers import Cluster
 
@@ -95,6 +98,7 @@ class Agent:
         self,
         app: faust.App,
         broker: Broker,
+        outages: Outages,
         topic: str,
         batch_size: int,
         handle: Callable[[list[Record]], Awaitable[None]],
@@ -104,6 +108,7 @@ class Agent:
         self.app, self.topic = app, topic
         self.broker, self._batch_size, self._handle = broker, batch_size, handle
         self._batches_at_once = batches_at_once
+        self._gaps = Gaps(broker, outages, app.conf.id, topic)
         self._latest: asyncio.Task[None] | None = None
         self._name = broker.cluster.prefix + topic
         self._next_offsets: dict[int, int] = {}
@@ -140,17 +145,20 @@ class Agent:
         try:
             while await room.acquire():
                 events = await take(stream, self._batch_size, BATCH_WAIT_S)
-                self._latest = asyncio.create_task(self._finish(events, after=self._latest))
+                records = await self._gaps.filled([_record(event.message) for event in events])
+                self._latest = asyncio.create_task(self._finish(events, records, self._latest))
                 self._latest.add_done_callback(lambda _: room.release())
         except BaseException as error:  # noqa: BLE001 (Faust would restart us past the batch)
             if not self.app.should_stop:
                 die(error)
 
-    async def _finish(self, events: list[EventT[Any]], after: asyncio.Task[None] | None) -> None:
+    async def _finish(
+        self, events: list[EventT[Any]], records: list[Record], after: asyncio.Task[None] | None
+    ) -> None:
         try:
-            records = [_record(event.message) for event in events]
-            with metrics.BATCH_SECONDS.labels(self.topic).time():
-                await self._handle(records)
+            for start in range(0, len(records), self._batch_size):
+                with metrics.BATCH_SECONDS.labels(self.topic).time():
+                    await self._handle(records[start : start + self._batch_size])
             if after:
                 await after
             for event in events:

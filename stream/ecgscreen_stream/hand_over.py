@@ -5,15 +5,19 @@ polls while idle. This relies on the inside of the one release of Faust that is 
 """
 
 import asyncio
+import logging
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
 import faust
 from faust.transport.drivers import aiokafka
-from faust.types import EventT
+from faust.types import TP, EventT
 
 RECHECK_S = 0.05
 FETCH_WAIT_MS = 500
+# Not under our own name and level: below a warning, Faust logs whole records.
+_FAUST_LOG = logging.getLogger("faust.hand_over")
 
 
 class Undecoded(faust.Schema[bytes, bytes]):
@@ -27,16 +31,43 @@ class Undecoded(faust.Schema[bytes, bytes]):
 
 
 class _FetchThread(aiokafka.AIOKafkaConsumerThread):
+    logger = _FAUST_LOG
+
     def _create_worker_consumer(self, transport: Any) -> Any:
         consumer = super()._create_worker_consumer(transport)
         # A fetch of idle partitions holds up the busy ones for this long. Faust's is 1.5 s.
         consumer._fetch_max_wait_ms = FETCH_WAIT_MS
         return consumer
 
+    async def seek_to_committed(self) -> Mapping[TP, int]:
+        """Faust drops what a rebalance overtook, and aiokafka goes back only to a commit."""
+
+        async def seek() -> Any:
+            consumer = self._ensure_consumer()
+            committed = await consumer.seek_to_committed()
+            for partition in committed.keys() & consumer.assignment():
+                if not committed[partition]:
+                    consumer.seek(partition, 0)  # If that has expired, it finds the earliest.
+            return committed
+
+        offsets: Mapping[TP, int] = await self.call_thread(seek)
+        return offsets
+
 
 class Consumer(aiokafka.Consumer):
+    logger = _FAUST_LOG
+
     def _new_consumer_thread(self) -> aiokafka.AIOKafkaConsumerThread:
         return _FetchThread(self, loop=self.loop, beacon=self.beacon)
+
+    def _new_offset(self, tp: TP) -> int | None:
+        """An agent acks a record only when all before it are finished, handed over or not."""
+        acked = self._acked.pop(tp, None)
+        self._acked_index.pop(tp, None)
+        return max(acked) + 1 if acked else None
+
+    async def _add_gap(self, tp: TP, offset_from: int, offset_to: int) -> None:
+        """Faust would count what it has skipped as finished."""
 
     async def wait_first(self, *waits: Any, timeout: Any = None) -> Any:
         """Only the fetch loop gives two: a record's queueing, and the start of a rebalance."""

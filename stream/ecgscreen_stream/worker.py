@@ -62,7 +62,13 @@ async def _start_score(process: Process, broker: Broker, settings: Settings) -> 
     app = process.app(name, buffered_records=2 * scoring.BATCH_SIZE)
     scorer = Scorer(broker, triton, process.outages, settings.site, settings.policy)
     agent = Agent(
-        app, broker, topics.RECORDINGS, scoring.BATCH_SIZE, scorer.handle, BATCHES_AT_ONCE
+        app,
+        broker,
+        process.outages,
+        topics.RECORDINGS,
+        scoring.BATCH_SIZE,
+        scorer.handle,
+        BATCHES_AT_ONCE,
     )
     await process.launch(app, [agent], needs="triton")
 
@@ -75,10 +81,10 @@ async def _start_decide(process: Process, broker: Broker, settings: Settings) ->
     await outages.wait_out("kafka", lambda: broker.broadcast(rules))
     app = process.app("decide", buffered_records=2 * decider.BATCH_SIZE)
     deciding = decider.Decider(broker, store, outages)
-    events = Agent(app, broker, topics.EVENTS, decider.BATCH_SIZE, deciding.handle)
+    events = Agent(app, broker, outages, topics.EVENTS, decider.BATCH_SIZE, deciding.handle)
     deciding.note_progress = events.note_progress
     labs, patients = (
-        Agent(app, broker, topic, INTAKE_BATCH_SIZE, intake.handle)
+        Agent(app, broker, outages, topic, INTAKE_BATCH_SIZE, intake.handle)
         for topic, intake in (
             (topics.LABS, Intake(broker, outages, settings.site, (LABS, PATIENTS))),
             (topics.PATIENTS, Intake(broker, outages, settings.site, (PATIENTS, LABS))),

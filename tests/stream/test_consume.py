@@ -1,6 +1,7 @@
 """What an agent takes from Faust and when it acks, and where events sent in bulk go."""
 
 import asyncio
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -10,8 +11,10 @@ from faust.types.tuples import ConsumerMessage
 from ecgscreen_stream import topics
 from ecgscreen_stream.consume import Agent, make_app
 from ecgscreen_stream.hand_over import take
+from ecgscreen_stream.outages import Outages
 from ecgscreen_stream.servers import Cluster
 from tests.support.facts import update
+from tests.support.service import eventually
 
 CLUSTER = Cluster("127.0.0.1:1")
 
@@ -56,7 +59,9 @@ def test_a_batch_is_not_acked_before_the_one_ahead_of_it(tmp_path):
                 await first_may_end.wait()
             handled.put_nowait(records[0].offset)
 
-        agent = Agent(app, SimpleNamespace(cluster=CLUSTER), "t", 2, handle, batches_at_once=2)
+        agent = Agent(
+            app, SimpleNamespace(cluster=CLUSTER), Outages(), "t", 2, handle, batches_at_once=2
+        )
         stream, messages = fetched(app, *[app.consumer_generation_id] * 6)
         consuming = asyncio.create_task(agent._consume(stream))
         try:
@@ -72,6 +77,41 @@ def test_a_batch_is_not_acked_before_the_one_ahead_of_it(tmp_path):
             consuming.cancel()
 
     asyncio.run(run())
+
+
+def answered(service, topic):
+    """The offsets of its first partition, whose records are all poison."""
+    sources = (each["source"].split(":") for each in service.events()["rejects"])
+    return {int(offset) for name, _, offset, *_ in sources if name.endswith(topic)}
+
+
+@pytest.mark.servers
+def test_what_faust_drops_before_a_partitions_first_commit_is_fetched_again(service, monkeypatch):
+    monkeypatch.setenv("SEEKS_BACK", "1")
+    for topic in topics.INPUTS:
+        service.produce(topic, *[b"poison"] * 5, partition=0)
+    service.start_worker(program="tests.stream.dropping")
+    eventually(lambda: all(answered(service, each) == set(range(5)) for each in topics.INPUTS))
+
+
+@pytest.mark.servers
+def test_what_faust_drops_for_good_is_handled_before_a_later_record_is_committed(service):
+    topic, group = topics.RECORDINGS, service.cluster.group("score-demo")
+
+    def committed_past(offset):
+        service.produce(topic, b"poison", partition=0)
+        places = service.with_broker(lambda broker: broker.places(group, topic))
+        return (places[0].committed or 0) > offset
+
+    # The second worker starts at a commit, and loses its first fetch too.
+    for end in (200, 400):
+        service.produce(topic, *[b"poison"] * 200, partition=0)
+        worker = service.start_worker("--role=score", program="tests.stream.dropping")
+        eventually(partial(committed_past, end))
+        assert worker.terminate() == 0
+        assert answered(service, topic) >= set(range(end))
+        assert "skipped records" in worker.log_file.read_text()
+        assert "Consumer" not in worker.log_file.read_text()
 
 
 @pytest.mark.servers

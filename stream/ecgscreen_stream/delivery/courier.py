@@ -48,7 +48,7 @@ def run_courier(process: Process, route: Route) -> NoReturn:
         await courier.open_account()
         app = process.app(f"deliver-{route.name}", buffered_records=2 * BATCH_SIZE)
         courier.agents = [
-            Agent(app, broker, topic, BATCH_SIZE, courier.handle)
+            Agent(app, broker, process.outages, topic, BATCH_SIZE, courier.handle)
             for topic in topics.ALERTS.values()
         ]
         await process.launch(app, courier.agents, needs="ehr")
