@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import onnxruntime
@@ -20,10 +21,12 @@ from ecgscreen_serving.card import Description
 from ecgscreen_serving.engine import Engine
 from ecgscreen_serving.triton_client import TritonScorer, TritonServer
 from ecgscreen_stream.stack.servers import Ports, Stack
+from ecgscreen_training import export
 from ecgscreen_training.demo import simulated_examples
 from ecgscreen_training.speed import forms, int8
 from ecgscreen_training.speed.forms import Trial, fast_forms
 from ecgscreen_training.speed.rounding import round_weights
+from ecgscreen_training.weights import load_network
 from tests.support.programs import needing_servers
 from tests.support.run import screen
 from tests.support.service import free_ports
@@ -34,7 +37,7 @@ DEMO, _ = bundles_to_run(None, demo=True)
 @pytest.fixture(scope="module")
 def trial():
     ecgs = simulated_examples("ht", 264, seed=77)[0].astype(np.float32)
-    return Trial(ecgs[:64], ecgs[64:])
+    return Trial(ecgs[:64], ecgs[64:], Engine(DEMO.folder).score(ecgs[64:]))
 
 
 def remade(models, trial, **changes):
@@ -63,6 +66,25 @@ def test_the_card_tells_what_the_served_form_does_to_the_scores(fast, trial):
     assert "On a CPU it runs in int8" in " ".join(fast.card.lines())
     assert fast.card.triton_version != DEMO.card.triton_version
     assert fast.card.version != DEMO.card.version
+
+
+def test_the_check_ecgs_reach_from_the_lowest_score_to_the_highest(fast, trial):
+    kept = np.load(fast.folder / "check.npz")["score"]
+    assert [kept[0], kept[-1]] == pytest.approx([trial.scores.min(), trial.scores.max()])
+
+
+@pytest.mark.parametrize(("extreme", "error"), [(np.argmin, -0.002), (np.argmax, 0.002)])
+def test_an_export_that_is_wrong_for_only_the_extreme_scores_is_refused(
+    trial, tmp_path, monkeypatch, extreme, error
+):
+    monkeypatch.setattr(
+        export, "_write_onnx", lambda _, file: shutil.copy(DEMO.folder / "model.onnx", file)
+    )
+    scores = trial.scores.copy()
+    scores[extreme(scores)] += error
+    with pytest.raises(EcgScreenError, match=r"differ from torch's by 0\.002"):
+        export.export_bundle(load_network(DEMO), DEMO.card, tmp_path, replace(trial, scores=scores))
+    assert not list(tmp_path.iterdir())
 
 
 def test_another_runtime_reads_the_int8_file_alike(fast, trial):
@@ -102,7 +124,8 @@ def test_one_decision_in_200_may_change(fast, trial, tmp_path, monkeypatch, copi
     scores = np.stack([e.score(trial.held_out) for e in (fast.engine(), Engine(fast.folder))])
     moved = np.ptp(scores, axis=0).argmax()
     others = np.abs(scores[0] - scores[0, moved]).argmax()
-    crowded = Trial(trial.calibration, trial.held_out[[moved] * copies + [others] * (200 - copies)])
+    rows = [moved] * copies + [others] * (200 - copies)
+    crowded = Trial(trial.calibration, trial.held_out[rows], trial.scores[rows])
     check = remade(tmp_path, crowded, threshold=float(scores[:, moved].mean())).card.form_checks[0]
     assert (check.used, check.changed_decisions) == (used, copies)
     assert check.max_score_change < 0.005

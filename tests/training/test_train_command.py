@@ -14,6 +14,7 @@ from ecgscreen.simulate import SIMULATED_CART
 from ecgscreen_serving.bundle import bundle_named, list_bundles
 from ecgscreen_serving.engine import Engine
 from ecgscreen_training.cohort.stored import open_cohort
+from ecgscreen_training.evaluation.archived_scores import exact_scores
 from ecgscreen_training.evaluation.tuning import tuning_ids
 from ecgscreen_training.loop import predict
 from ecgscreen_training.networks.calibrated import Calibrated
@@ -214,7 +215,8 @@ def test_a_new_threshold_gets_fast_forms_of_its_own(study, ht, tmp_path, monkeyp
     assert "that takes 200 held-out ECGs" in " ".join(ht.card.lines())
     monkeypatch.setattr(forms, "ECGS_PER_CHANGED_DECISION", 20)
     cohort, archive = open_cohort(study.folder / "ht", None)
-    trial = forms.Trial.of(cohort, archive, tuning_ids(cohort))
+    trial = forms.Trial.of(cohort, archive, exact_scores(ht, archive, tuning_ids(cohort)))
+    np.testing.assert_allclose(trial.scores, Engine(ht.folder).score(trial.held_out), atol=1e-6)
     assert len(trial.calibration) == len(cohort.split("training"))
     assert not {e.tobytes() for e in trial.calibration} & {e.tobytes() for e in trial.held_out}
     shutil.copytree(ht.folder, tmp_path / ht.card.name)

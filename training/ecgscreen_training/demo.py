@@ -53,7 +53,8 @@ def train_demo(model: ModelName, models: Path, ecgs: int = 6000, epochs: int = 6
     recipe = replace(RECIPES[model], epochs=epochs, fewest_batches=1)
     fit(network, Examples(*training), Examples(validation, is_case), recipe, seed=0)
     controls = predict(network, validation[~is_case])
-    held_out_auc = auc(test_labels, predict(network, test))
+    scores = predict(network, test)
+    held_out_auc = auc(test_labels, scores)
     description = Description(
         model=model,
         size="tiny" if model == "ht" else "demo",
@@ -67,10 +68,12 @@ def train_demo(model: ModelName, models: Path, ecgs: int = 6000, epochs: int = 6
         ),
         limits=(MEANINGLESS,),
     )
-    ecgs_of = (training[0][:CALIBRATION_ECGS], test[:MOST_HELD_OUT])
-    return export_bundle(
-        network, description, models, Trial(*(e.astype(np.float32) for e in ecgs_of))
+    trial = Trial(
+        training[0][:CALIBRATION_ECGS].astype(np.float32),
+        test[:MOST_HELD_OUT].astype(np.float32),
+        scores[:MOST_HELD_OUT],
     )
+    return export_bundle(network, description, models, trial)
 
 
 def init_ht(size: str, models: Path) -> Bundle:
@@ -80,17 +83,18 @@ def init_ht(size: str, models: Path) -> Bundle:
     # Batch norm's defaults would saturate on microvolts and give every ECG one score.
     with torch.no_grad():
         torch.optim.swa_utils.update_bn([torch.from_numpy(microvolts)], network)
+    scores = predict(network, microvolts)
     description = Description(
         model="ht",
         size=size,
-        threshold=round(float(np.median(predict(network, microvolts))), 4),
+        threshold=round(float(np.median(scores)), 4),
         status="live",
         demo=True,
         reduced_precision="unchecked",
         training_data="None: the weights are random.",
         limits=(MEANINGLESS,),
     )
-    return export_bundle(network, description, models, Trial(microvolts, microvolts))
+    return export_bundle(network, description, models, Trial(microvolts, microvolts, scores))
 
 
 if __name__ == "__main__":

@@ -9,14 +9,12 @@ import onnx
 import onnxscript.optimizer
 import torch
 
-from ecgscreen.ecg import Samples
 from ecgscreen.errors import SetupError
 from ecgscreen.signal.normalise import SAMPLES
 from ecgscreen_serving.bundle import Bundle, write_bundle
 from ecgscreen_serving.card import Description, FormCheck
 from ecgscreen_serving.engine import MODEL_FILE, Engine
 from ecgscreen_training.cohort.seen import Seen
-from ecgscreen_training.loop import predict
 from ecgscreen_training.networks.base import Network
 from ecgscreen_training.networks.calibrated import Calibrated
 from ecgscreen_training.speed.forms import Trial, fast_forms
@@ -34,7 +32,7 @@ def export_bundle(
     trial: Trial | None = None,
     seen: Seen | None = None,
 ) -> Bundle:
-    """The trial's ECGs check the export, and make and check its fast forms."""
+    """The trial, with torch's scores, checks the export, and makes and checks its fast forms."""
     calibration = description.calibration
     served = Calibrated(network, calibration) if calibration else network
 
@@ -45,7 +43,7 @@ def export_bundle(
             seen.save(folder)
         if not trial:
             return ()
-        _check_export(served, trial.held_out[:EXPORT_CHECK_ECGS], folder)
+        _check_export(folder, trial)
         return fast_forms(folder, description, trial)
 
     return write_bundle(models, description, fill)
@@ -81,7 +79,8 @@ def _write_onnx(network: Network, path: Path) -> None:
     onnx.save(model, path)
 
 
-def _check_export(network: Network, microvolts: Samples, folder: Path) -> None:
-    error = np.abs(Engine(folder).score(microvolts) - predict(network, microvolts)).max()
+def _check_export(folder: Path, trial: Trial) -> None:
+    rows = trial.spread(EXPORT_CHECK_ECGS)
+    error = np.abs(Engine(folder).score(trial.held_out[rows]) - trial.scores[rows]).max()
     if not error < MAX_EXPORT_ERROR:
         raise SetupError(f"The exported model's scores differ from torch's by {error:.2g}.")

@@ -59,7 +59,7 @@ def release(
         calibration=calibration,
         **threshold_fields(cohort, scores, rule),
     )
-    trial = Trial.of(cohort, archive, tuning_ids(cohort))
+    trial = Trial.of(cohort, archive, scores)
     seen = (Seen.by(parent.folder) if parent else Seen()).plus(training.patient, validation.patient)
     return export_bundle(network, description, models, trial, seen)
 

@@ -67,6 +67,6 @@ def with_new_threshold(
         seen.plus(tuned=validation.patient).save(folder)
         if description.reduced_precision == "never":
             return ()
-        return fast_forms(folder, description, Trial.of(cohort, archive, tuning_ids(cohort)))
+        return fast_forms(folder, description, Trial.of(cohort, archive, scores))
 
     return write_bundle(models, description, fill)

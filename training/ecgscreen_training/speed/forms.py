@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from tqdm import tqdm
 
@@ -39,16 +40,30 @@ class Trial:
 
     calibration: Samples
     held_out: Samples
+    scores: Samples
+    """Of `held_out`, in float32."""
 
     @classmethod
-    def of(cls, cohort: Cohort, archive: Archive, held_out_ids: list[str]) -> Self:
-        def some(ecg_ids: list[str], count: int) -> Samples:
-            # Ids are hashes, so the lowest are a fair sample, and always the same one.
-            found = dict(archive.waveforms(sorted(set(ecg_ids))[:count]))
-            return np.array([found[ecg_id] for ecg_id in sorted(found)], np.float32)
+    def of(cls, cohort: Cohort, archive: Archive, scores: pd.Series) -> Self:
+        """`scores` are those of held-out ECGs, by id."""
 
-        training = list(cohort.split(TRAINING).ecg_id)
-        return cls(some(training, CALIBRATION_ECGS), some(held_out_ids, MOST_HELD_OUT))
+        def waveforms(ecg_ids: list[str]) -> Samples:
+            found = dict(archive.waveforms(ecg_ids))
+            return np.array([found[ecg_id] for ecg_id in ecg_ids], np.float32)
+
+        # Ids are hashes, so the lowest are a fair sample, and always the same one.
+        held_out = scores.sort_index().head(MOST_HELD_OUT)
+        training = set(cohort.split(TRAINING).ecg_id) if cohort.manifest.model == "ht" else ()
+        return cls(
+            waveforms(sorted(training)[:CALIBRATION_ECGS]),
+            waveforms(list(held_out.index)),
+            held_out.to_numpy(np.float32),
+        )
+
+    def spread(self, count: int) -> NDArray[np.intp]:
+        """Rows of `held_out`, from the lowest score to the highest."""
+        ranks = np.unique(np.linspace(0, len(self.scores) - 1, count).astype(int))
+        return np.argsort(self.scores).take(ranks)
 
 
 def fast_forms(folder: Path, description: Description, trial: Trial) -> tuple[FormCheck, ...]:
@@ -57,7 +72,7 @@ def fast_forms(folder: Path, description: Description, trial: Trial) -> tuple[Fo
         case "checked":
             return _checked_forms(folder, description.threshold, trial)
         case "unchecked":
-            return _unchecked_forms(folder, trial.held_out[:CALIBRATION_ECGS])
+            return _unchecked_forms(folder, trial.calibration)
     return ()
 
 
@@ -73,13 +88,19 @@ def _unchecked_forms(folder: Path, calibration: Samples) -> tuple[FormCheck, ...
 
 
 def _checked_forms(folder: Path, threshold: float, trial: Trial) -> tuple[FormCheck, ...]:
-    """Also keeps a few ECGs, on which each machine that loads a form checks it again."""
-    judge = _Judge(folder, threshold, trial.held_out)
-    judge.keep_some_ecgs()
+    _keep_check_ecgs(folder, trial.held_out[trial.spread(KEPT_ECGS)])
     if len(trial.held_out) < ECGS_PER_CHANGED_DECISION:
         why = f"that takes {ECGS_PER_CHANGED_DECISION} held-out ECGs, not {len(trial.held_out)}"
         return tuple(FormCheck(form=form, unchecked=why) for form in ("int8", "bfloat16"))
+    judge = _Judge(folder, threshold, trial)
     return _int8(judge, trial.calibration), judge.unable("bfloat16") or judge.check("bfloat16")
+
+
+def _keep_check_ecgs(folder: Path, ecgs: Samples) -> None:
+    """On these, each machine that loads a form checks it again."""
+    rounded = np.rint(ecgs).clip(-(2**15), 2**15 - 1)
+    scores = Engine(folder).score(rounded)
+    np.savez_compressed(folder / CHECK_FILE, microvolts=rounded.astype(np.int16), score=scores)
 
 
 def _int8(judge: "_Judge", calibration: Samples) -> FormCheck:
@@ -99,17 +120,9 @@ def _int8(judge: "_Judge", calibration: Samples) -> FormCheck:
 
 
 class _Judge:
-    def __init__(self, folder: Path, threshold: float, ecgs: Samples) -> None:
-        self.folder, self._threshold, self._ecgs = folder, threshold, ecgs
-        self._exact = np.concatenate([s for _, s in self._scores("float32", np.arange(len(ecgs)))])
-
-    def keep_some_ecgs(self) -> None:
-        ranks = np.unique(np.linspace(0, len(self._ecgs) - 1, KEPT_ECGS).astype(int))
-        ecgs = np.rint(self._ecgs[np.argsort(self._exact)[ranks]]).clip(-(2**15), 2**15 - 1)
-        scores = Engine(self.folder).score(ecgs)
-        np.savez_compressed(
-            self.folder / CHECK_FILE, microvolts=ecgs.astype(np.int16), score=scores
-        )
+    def __init__(self, folder: Path, threshold: float, trial: Trial) -> None:
+        self.folder, self._threshold = folder, threshold
+        self._ecgs, self._exact = trial.held_out, trial.scores
 
     def unable(self, form: FastForm) -> FormCheck | None:
         why = "the CPU that made this bundle lacks it"
@@ -135,7 +148,7 @@ class _Judge:
     def _positive(self, scores: Samples) -> NDArray[np.bool_]:
         return scores.astype(float).round(SCORE_DECIMALS) >= self._threshold
 
-    def _scores(self, form: Any, order: NDArray[np.intp]) -> Iterator[tuple[Any, Samples]]:
+    def _scores(self, form: FastForm, order: NDArray[np.intp]) -> Iterator[tuple[Any, Samples]]:
         engine = Engine(self.folder, [form], checked=False)
         with tqdm(
             desc=f"Checking {form}", total=len(order), unit="ECG", delay=2, leave=False
