@@ -27,9 +27,9 @@ def inspect(file: Path, as_json: bool, plot: Path | None, plot_beat: Path | None
         ecg = read(file)
     except InputError as error:
         if plot and (error.lead or error.reason == Reason.LEADS_IN_TURN):
-            from ecgscreen_reports.printout import as_file, empty_printout
+            from ecgscreen_reports.printout import as_file, unread_printout
 
-            plot.write_bytes(as_file(empty_printout(error), plot.suffix.lower()))
+            plot.write_bytes(as_file(unread_printout(error), plot.suffix.lower()))
         raise
     measured = measure(ecg)
     fields = overview(file, ecg, measured)

@@ -19,8 +19,7 @@ def rejection_of(ecg: Ecg) -> InputError | None:
     return None
 
 
-def overview(file: PathOrBytes, ecg: Ecg, measured: Measurements) -> dict[str, Any]:
-    rejection = rejection_of(ecg)
+def header_of(ecg: Ecg) -> dict[str, Any]:
     acquired = ecg.acquired_at and (ecg.acquired_at.date() if ecg.date_only else ecg.acquired_at)
     return {
         "format": ecg.format,
@@ -30,6 +29,13 @@ def overview(file: PathOrBytes, ecg: Ecg, measured: Measurements) -> dict[str, A
         "age_years": ecg.age_years,
         "sex": ecg.sex,
         "cart": ecg.cart,
+    }
+
+
+def overview(file: PathOrBytes, ecg: Ecg, measured: Measurements) -> dict[str, Any]:
+    rejection = rejection_of(ecg)
+    return {
+        **header_of(ecg),
         "sample_rate_hz": ecg.sample_rate_hz,
         "samples": ecg.microvolts.shape[1],
         "duration_s": ecg.duration_s,

@@ -7,6 +7,8 @@ import numpy as np
 
 from ecgscreen.ecg import LEADS, Ecg, Samples
 from ecgscreen.errors import InputError
+from ecgscreen.formats.leads import MissingLeadError
+from ecgscreen.overview import header_of
 from ecgscreen.signal.normalise import RATE_HZ, SECONDS
 from ecgscreen_reports import sheet
 from ecgscreen_reports.drawing import WHITE, Box, Drawing
@@ -18,7 +20,7 @@ SHEET_HEIGHT, SHEET_TOP = 150, 45
 
 
 def printout(ecg: Ecg, fields: Mapping[str, Any], rejection: InputError | None) -> Drawing:
-    """`fields` are those of `overview`."""
+    """`fields` are those of `overview`, or only of `header_of`."""
 
     def told(name: str) -> str:
         value = "unknown" if fields[name] is None else fields[name]
@@ -27,23 +29,26 @@ def printout(ecg: Ecg, fields: Mapping[str, Any], rejection: InputError | None) 
     about = [f"Acquired {told('acquired_at').replace('T', ' ')}"]
     labels = {"birth_date": "born", "age_years": "age", "sex": "sex", "cart": "cart"}
     about += [f"{label} {told(name)}" for name, label in labels.items() if fields[name]]
-    measured = sheet.measurements_line(sheet.measurements_in_words(fields["measurements"]))
     heading = [
         paragraph(f"Patient {told('patient_id')}", sheet.WIDTH, 4, bold=True),
         paragraph("  ·  ".join(about), sheet.WIDTH, 3),
-        paragraph(measured + "  ·  paced" * fields["paced"], sheet.WIDTH, 3),
     ]
     notes = [f"{ecg.format}, {ecg.duration_s:g} s at {ecg.sample_rate_hz:g} Hz, no added filter."]
     if ecg.duration_s > SECONDS:
         notes.append(f"The first {SECONDS} s are shown.")
     if sheet.is_short(ecg.microvolts, ecg.sample_rate_hz):
         notes.append(f"Every column shows the first {sheet.COLUMN_S} s.")
-    notes.append("Measured by ecgscreen; QTc is Bazett's.")
+    if "measurements" in fields:
+        measured = sheet.measurements_line(sheet.measurements_in_words(fields["measurements"]))
+        heading.append(paragraph(measured + "  ·  paced" * fields["paced"], sheet.WIDTH, 3))
+        notes.append("Measured by ecgscreen; QTc is Bazett's.")
     return _page(heading, ecg.microvolts, ecg.sample_rate_hz, rejection, " ".join(notes))
 
 
-def empty_printout(rejection: InputError) -> Drawing:
+def unread_printout(rejection: InputError) -> Drawing:
     """For a file whose leads could not be put together."""
+    if isinstance(rejection, MissingLeadError):
+        return printout(rejection.rest, header_of(rejection.rest), rejection)
     heading = [paragraph("No tracing could be read", sheet.WIDTH, 4, bold=True)]
     return _page(heading, np.zeros((len(LEADS), 0), np.float32), RATE_HZ, rejection, "")
 

@@ -1,5 +1,7 @@
 """`inspect --plot`."""
 
+import pickle
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,11 +9,13 @@ from hypothesis import strategies as st
 from lxml import etree
 from PIL import Image
 
-from ecgscreen import LEADS
+from ecgscreen import LEADS, read
+from ecgscreen.errors import InputError
 from ecgscreen.formats.dicom_writer import to_dicom
 from ecgscreen_reports import sheet
 from ecgscreen_reports.drawing import Box, Line, Text
 from ecgscreen_reports.paper import wrapped
+from ecgscreen_reports.printout import unread_printout
 from tests.support import files
 from tests.support.pages import PIXELS_PER_MM, browsing, grid_of, pdf_texts, pixels_of, size_mm
 from tests.support.run import cli
@@ -85,15 +89,23 @@ def test_a_rejected_lead_is_marked_and_shown_whole(tmp_path):
     assert frames == [(135, 62), (10, 250)]
 
 
+@pytest.mark.parametrize("missing", [["V5"], ["I", "III", "aVR", "aVL", "aVF"]])
+def test_an_ecg_that_lacks_leads_shows_the_others(tmp_path, missing):
+    counts = files.counts_of(files.an_ecg(), [lead for lead in LEADS if lead not in missing])
+    without = files.muse("", files.muse_waveform("Rhythm", counts))
+    assert f"{missing[0]}: missing lead" in words_in(plotted(tmp_path, without, ".svg", status=2))
+    with pytest.raises(InputError) as refusal:
+        read(without)
+    page = unread_printout(pickle.loads(pickle.dumps(refusal.value)))
+    panels = [line for line in shapes(page, Line) if len(line.x) == 1250]
+    assert [np.isnan(panel.y).all() for panel in panels] == [lead in missing for lead in LEADS]
+
+
 def test_recordings_that_are_short_broken_or_huge(tmp_path):
     ecg = files.an_ecg()
     short = words_in(plotted(tmp_path, files.with_samples(ecg, ecg.microvolts[:, :1500]), ".svg"))
     assert "too short" in " ".join(short)
     assert "Every column shows the first 2.5 s." in short[-1]
-
-    counts = files.counts_of(ecg, [lead for lead in LEADS if lead != "V5"])
-    without = files.muse("", files.muse_waveform("Rhythm", counts))
-    assert "V5: missing lead" in words_in(plotted(tmp_path, without, ".svg", status=2))
 
     ecg.microvolts[6] *= 30
     ecg.microvolts[1, 1000:2000] = np.nan

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,6 +45,18 @@ class Channel:
         return scaled
 
 
+class MissingLeadError(InputError):
+    rest: Ecg
+    """With NaN in the leads that are missing. It can be looked at, but not scored."""
+
+    @classmethod
+    def of(cls, missing: list[str], rest: Ecg) -> Self:
+        detail = f"The recording is missing lead {', '.join(missing)}."
+        error = cls(Reason.MISSING_LEAD, detail, missing[0])
+        error.rest = rest
+        return error
+
+
 def standard_name(label: str | None) -> str | None:
     """The standard spelling of a lead, or None for an extra one such as V3R."""
     name = (label or "").partition("(")[0].partition(",")[0].replace("\0", "").casefold()
@@ -81,14 +93,19 @@ def assemble(channels: Iterable[Channel], rate_hz: float, format: str, **header:
         )
     limbs = {lead: stored[lead].microvolts() for lead in LIMB_LEADS if lead in stored}
     _derive_limb_leads(limbs)
-    if missing := [lead for lead in LEADS if lead not in limbs and lead not in stored]:
-        detail = f"The recording is missing lead {', '.join(missing)}."
-        raise InputError(Reason.MISSING_LEAD, detail, missing[0])
-    microvolts = np.empty((len(LEADS), len(limbs["I"])), np.float32)
+    length = len(next(iter(stored.values())).counts)
+    microvolts, missing = np.empty((len(LEADS), length), np.float32), []
     for row, lead in enumerate(LEADS):
-        microvolts[row] = limbs.pop(lead) if lead in limbs else stored[lead].microvolts()
+        if lead in limbs or lead in stored:
+            microvolts[row] = limbs.pop(lead) if lead in limbs else stored[lead].microvolts()
+        else:
+            microvolts[row] = np.nan
+            missing.append(lead)
     steps = {lead: stored[lead].step_uv for lead in LEADS if lead in stored}
-    return Ecg(microvolts, float(rate_hz), format, steps, **header)
+    ecg = Ecg(microvolts, float(rate_hz), format, steps, **header)
+    if missing:
+        raise MissingLeadError.of(missing, ecg)
+    return ecg
 
 
 def _by_lead(channels: Iterable[Channel]) -> dict[str, Channel]:
