@@ -9,6 +9,7 @@ from pathlib import Path
 import click
 
 from benchmarks import (
+    archive_round,
     commands,
     deciding,
     gateways,
@@ -96,6 +97,11 @@ def _study(scratch: Path, _data: Path) -> None:
     study.measure(scratch, SIZES)
 
 
+def _archive_round(scratch: Path, _data: Path) -> None:
+    """Pairing in a round of `archive stream`, on simulated patients"""
+    archive_round.measure(scratch)
+
+
 def _mortality(scratch: Path, _data: Path) -> None:
     """Mortality, on a simulated table of 438 parameters"""
     mortality.measure(scratch)
@@ -112,7 +118,17 @@ def _training(scratch: Path, _data: Path) -> None:
 
 
 ON_REAL_FILES = (_scoring, _stream, _score_worker, _readers, _epoch, _measuring)
-OTHERS = (_decide, _gpu, _commands, _gateways, _study, _mortality, _report, _training)
+OTHERS = (
+    _decide,
+    _gpu,
+    _commands,
+    _gateways,
+    _study,
+    _archive_round,
+    _mortality,
+    _report,
+    _training,
+)
 PARTS: dict[str, Callable[[Path, Path], None]] = {
     part.__name__[1:].replace("_", "-"): part for part in (*ON_REAL_FILES, *OTHERS)
 }

@@ -75,6 +75,7 @@ class _Archiver:
         self.file = f"stream/{derive_id(broker.cluster.prefix)}.json"
         self.places = parse_stored(Places, writer.archive.get(self.file) or b"{}", self.file)
         self.saved_at = time.monotonic()
+        writer.archive.remember_facts()
 
     async def keep_up(self, every_s: float) -> None:
         metrics.ARCHIVE_INTERVAL.set(every_s)

@@ -37,8 +37,10 @@ def all_ids(patients: Collection[str], survivor: Mapping[str, str]) -> set[str]:
     return surviving | {retired for retired, kept in survivor.items() if kept in surviving}
 
 
-def patients_in(archive: Archive, table: str, survivor: Mapping[str, str]) -> set[str]:
-    stored = archive.read(table, ["patient_key"])["patient_key"].unique().to_pylist()
+def patients_in(
+    archive: Archive, table: str, survivor: Mapping[str, str], ids: Collection[str] | None = None
+) -> set[str]:
+    stored = archive.read(table, ["patient_key"], ids)["patient_key"].unique().to_pylist()
     return {survivor.get(patient, patient) for patient in stored}
 
 
@@ -71,8 +73,8 @@ def update_pairs(archive: Archive, patients: set[str], policy: Policy) -> None:
     schema = SCHEMAS["pairs"]
     survivor = survivors(archive)
     patients = all_ids(patients, survivor)
-    with_ecgs, with_results = (patients_in(archive, each, survivor) for each in ("ecgs", "results"))
-    pairable = patients & with_ecgs & with_results
+    pairable = patients_in(archive, "ecgs", survivor, patients)
+    pairable &= patients_in(archive, "results", survivor, patients)
     fresh = [
         row_of(pair, "pairs")
         for _, facts in facts_by_patient(archive, pairable, survivor)

@@ -1,6 +1,6 @@
 """The archive's files, in a folder or an object store. Each is written whole or not at all."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal
@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from fsspec.implementations.local import LocalFileSystem
 
 from ecgscreen.archive.key import SiteKey
-from ecgscreen.archive.tables import SCHEMAS
+from ecgscreen.archive.tables import FACTS, SCHEMAS
 from ecgscreen.ecg import LEADS, Samples
 from ecgscreen.errors import SetupError, parse_stored
 from ecgscreen.events.base import Frozen
@@ -23,6 +23,7 @@ from ecgscreen.signal.normalise import SAMPLES
 MARKER = "archive.json"
 ERASED = "erased"
 WAVEFORMS_PER_GROUP = 16
+MOST_CHUNKS = 100  # Each one costs every later filter some time.
 
 
 class Marker(Frozen):
@@ -39,6 +40,7 @@ class Archive:
             raise SetupError(f"The archive's address cannot be used: {error}") from None
         self._local = isinstance(self._fs, LocalFileSystem)
         self.url: str = self._root if self._local else url
+        self._held: dict[str, tuple[set[str], pa.Table]] = {}
         stored = self.get(MARKER)
         if stored is None and key and create:
             stored = Marker(key_fingerprint=key.fingerprint).model_dump_json().encode()
@@ -92,14 +94,33 @@ class Archive:
         self, table: str, columns: list[str], patients: Collection[str] | None = None
     ) -> pa.Table:
         """Without erased patients. `columns` must include `patient_key`."""
-        parts = [SCHEMAS[table].empty_table().select(columns)]
-        for name in self.names(table, ".parquet"):
-            with self._parquet(name) as file:
-                parts.append(file.read(columns, use_threads=False).cast(parts[0].schema))
-        rows = pa.concat_tables(parts)
+        if table in self._held:
+            rows = self._remembered(table).select(columns)
+        else:
+            rows = self._joined(table, self.names(table, ".parquet"), columns)
         if patients is not None:
             rows = rows.filter(among(patients))
-        return rows.filter(~among(self.erased()))
+        return rows.filter(~among(erased)) if (erased := self.erased()) else rows
+
+    def _joined(self, table: str, names: Iterable[str], columns: list[str]) -> pa.Table:
+        parts = [SCHEMAS[table].empty_table().select(columns)]
+        for name in names:
+            with self._parquet(name) as file:
+                parts.append(file.read(columns, use_threads=False).cast(parts[0].schema))
+        return pa.concat_tables(parts)
+
+    def remember_facts(self) -> None:
+        """Reads each of their files once. Only an erasure changes one, and that leaves its mark."""
+        self._held = {table: (set(), SCHEMAS[table].empty_table()) for table in FACTS}
+
+    def _remembered(self, table: str) -> pa.Table:
+        names, (known, rows) = set(self.names(table, ".parquet")), self._held[table]
+        if new := sorted(names - known):
+            rows = pa.concat_tables([rows, self._joined(table, new, rows.column_names)])
+            if rows["patient_key"].num_chunks > MOST_CHUNKS:
+                rows = rows.combine_chunks()
+            self._held[table] = names, rows
+        return rows
 
     def waveforms(self, ecg_ids: Collection[str]) -> Iterator[tuple[str, Samples]]:
         """Each once, in the order in which they are stored."""

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import ecgscreen
-from ecgscreen.archive import writer
+from ecgscreen.archive import store, writer
 from ecgscreen.archive.store import Archive
 from ecgscreen.archive.tables import SCHEMAS
 from ecgscreen.formats.dicom_writer import to_dicom
@@ -155,6 +155,26 @@ def test_an_erasure_reaches_rows_that_a_writer_still_holds(tmp_path):
     study.writer.commit()
     for table in ("waveforms", "ecgs", "results", "pairs"):
         assert stored(tmp_path, table, ["patient_key"]) == [{"patient_key": KEY.patient("b")}]
+
+
+def test_a_long_running_writer_opens_no_old_file_and_still_pairs_and_erases(tmp_path, monkeypatch):
+    monkeypatch.setattr(store, "MOST_CHUNKS", 2)
+    study, opened, parquet = Study(tmp_path), [], Archive._parquet
+    study.archive.remember_facts()
+    for who in "abcd":
+        study.ecg(who)
+        study.writer.commit()
+    Archive(study.archive.url).erase(KEY.patient("b"))
+    old = set(study.archive.names("ecgs"))
+    monkeypatch.setattr(
+        Archive, "_parquet", lambda self, name: opened.append(name) or parquet(self, name)
+    )
+    for who in "ab":
+        study.ecg(who, tsh=1)
+        study.writer.commit()
+    assert stored(tmp_path, "pairs", ["patient_key"]) == [{"patient_key": KEY.patient("a")}]
+    assert (len(old), old & set(opened)) == (4, set())
+    assert len(study.archive.read("ecgs", ["patient_key"])) == 3
 
 
 def test_keys(tmp_path):
