@@ -12,6 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 from ecgscreen.archive.store import Archive
 from ecgscreen.signal.measure import PARAMETERS
+from ecgscreen_serving.bundle import open_bundle
 from ecgscreen_serving.card import Card
 from ecgscreen_serving.engine import Engine
 from ecgscreen_serving.evidence import Evidence
@@ -29,6 +30,7 @@ STORED = Path(__file__).parent / "stored_v1"
     [
         ("bundle/card.json", Card),
         ("bundle/evaluation.json", Evidence),
+        ("int8-bundle/card.json", Card),
         ("cohort/cohort.json", Manifest),
         ("mortality/bundle/card.json", Card),
         ("mortality/bundle/folds.json", Folds),
@@ -39,6 +41,14 @@ def test_opens_whole(name, kind):
     text = (STORED / name).read_text()
     opened = kind.model_validate_json(text)
     assert opened.model_dump(mode="json", exclude_unset=True) == json.loads(text)
+
+
+def test_the_stored_int8_form_is_served_under_the_version_that_triton_knows():
+    bundle = open_bundle(STORED / "int8-bundle")
+    served, check = bundle.engine(), np.load(bundle.folder / "check.npz")
+    assert (served.form, bundle.card.triton_version) == ("int8", "268602697404387")
+    scores = served.score(check["microvolts"].astype(np.float32))
+    np.testing.assert_allclose(scores, [0.46087, 0.58350], atol=5e-4)
 
 
 def test_the_stored_cohort_finds_its_waveforms():
