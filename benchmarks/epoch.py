@@ -19,7 +19,6 @@ from ecgscreen.ecg import Samples
 from ecgscreen_training.examples import Examples, Spool
 from ecgscreen_training.loop import fit
 from ecgscreen_training.networks.base import Network
-from ecgscreen_training.networks.ht import HtNetwork
 from ecgscreen_training.recipes import RECIPES, Recipe
 from ecgscreen_training.weights import new_network
 
@@ -40,7 +39,7 @@ def measure(data: Path) -> None:
 
 def _time(train: Trainer, model: str, size: str, ecgs: Samples, count: int) -> float:
     recipe, network = replace(RECIPES[model], epochs=1, fewest_batches=1), new_network(model, size)
-    if train is _plain and isinstance(network, HtNetwork):
+    if train is _plain:
         network = made_plain(network)
     train(network, recipe, ecgs[: recipe.batch_size])
     return train(network, recipe, np.stack(list(islice(cycle(ecgs), count))))

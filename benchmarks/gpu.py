@@ -9,6 +9,7 @@ from torch import Tensor
 from benchmarks.plain import made_plain
 from benchmarks.timing import report, side_by_side
 from ecgscreen_training.demo import simulated_examples
+from ecgscreen_training.networks.base import Network
 from ecgscreen_training.networks.ht import HtNetwork
 
 BATCHES = (1, 64)
@@ -29,7 +30,7 @@ def measure() -> None:
             _compare(network, plain, ecgs[:count])
 
 
-def _compare(network: HtNetwork, plain: HtNetwork, ecgs: Tensor) -> None:
+def _compare(network: HtNetwork, plain: Network, ecgs: Tensor) -> None:
     def eager() -> Tensor:
         scores: Tensor = plain(ecgs.cuda())[0].cpu()
         return scores

@@ -1,12 +1,13 @@
-"""The HT network as one would first write it: one-dimensional layers, and leads in the batch."""
+"""The networks as one would first write them: one-dimensional layers, and leads in the batch."""
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ecgscreen_training.networks.ht import HtNetwork
+from ecgscreen_training.networks.base import Network
 from ecgscreen_training.networks.ht_trunks import CompactStage, PoolModule, ResidualModule
 from ecgscreen_training.networks.layers import Conv
+from ecgscreen_training.networks.pd import SLOPE, Block
 
 
 class _PlainTrunk(nn.Module):
@@ -15,8 +16,8 @@ class _PlainTrunk(nn.Module):
         self.trunk = trunk
 
     def forward(self, image: Tensor) -> Tensor:
-        ecgs, _, leads, samples = image.shape
-        features = _run(self.trunk, image.reshape(-1, 1, samples))
+        ecgs, channels, leads, samples = image.shape
+        features = _run(self.trunk, image.reshape(-1, channels, samples))
         return features.reshape(ecgs, leads, *features.shape[1:]).transpose(1, 2)
 
 
@@ -39,11 +40,17 @@ def _run(layer: nn.Module, x: Tensor) -> Tensor:
         case CompactStage():
             halved = _run(layer.narrow, x)
             return halved + _run(layer.branch, halved)
+        case Block():
+            padded = functional.pad(x, (0, 1)) if layer.strided else x
+            summed = _run(layer.branch, padded) + _run(layer.shortcut, x)
+            return _run(
+                layer.finish[-1], functional.max_pool1d(functional.leaky_relu(summed, SLOPE), 2)
+            )
     activated: Tensor = layer(x)
     return activated
 
 
-def made_plain(network: HtNetwork) -> HtNetwork:
+def made_plain(network: Network) -> Network:
     """It keeps its weights and its scores."""
-    network.trunk = nn.Sequential(_PlainTrunk(network.trunk))
+    network.trunk = nn.Sequential(_PlainTrunk(network.get_submodule("trunk")))
     return network

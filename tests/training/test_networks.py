@@ -17,7 +17,7 @@ from ecgscreen_training.demo import train_demo
 from ecgscreen_training.loop import predict
 from ecgscreen_training.networks.ht import HtNetwork
 from ecgscreen_training.networks.pd import PdNetwork
-from ecgscreen_training.weights import load_network
+from ecgscreen_training.weights import load_network, new_network
 from tests.support.files import an_ecg
 from tests.support.run import cli, screen
 
@@ -118,9 +118,13 @@ def test_fetch_gives_the_imported_bundle_and_checks_what_it_got(shared, imported
     assert [bundle.card for bundle in list_bundles(tmp_path)] == [imported.card]
 
 
-@pytest.mark.parametrize("size", ["tiny", "compact"])
-def test_channels_last_gives_what_one_dimensional_layers_give(size):
-    network, microvolts = HtNetwork(size), torch.from_numpy(BATCH)
+@pytest.mark.parametrize(
+    ("model", "size"), [("ht", "tiny"), ("ht", "compact"), ("pd", "published")]
+)
+def test_channels_last_gives_what_one_dimensional_layers_give(model, size):
+    network, microvolts = new_network(model, size), torch.from_numpy(BATCH)
+    for dropout in (each for each in network.modules() if isinstance(each, torch.nn.Dropout)):
+        dropout.p = 0
     plain = made_plain(copy.deepcopy(network))
     for training in (True, False):
         ours, theirs = (each.train(training)(microvolts) for each in (network, plain))

@@ -62,7 +62,7 @@ def import_pd(file: Path, models: Path) -> Bundle:
 def _network(file: Path) -> PdNetwork:
     network = PdNetwork()
     convs = [module for module in network.modules() if isinstance(module, nn.Conv1d)]
-    norms = [module for module in network.modules() if isinstance(module, nn.BatchNorm1d)]
+    norms = [module for module in network.modules() if isinstance(module, nn.BatchNorm2d)]
     with h5py.File(file) as keras, torch.no_grad():
 
         def load(layer: str, **targets: torch.Tensor | None) -> None:

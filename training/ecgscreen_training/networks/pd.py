@@ -5,33 +5,38 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ecgscreen_training.networks.base import Network
+from ecgscreen_training.networks.layers import Conv
 
 SLOPE = 0.1
 BLOCKS = ((16, 1), (16, 1), (32, 2), (32, 1), (64, 2), (64, 1))  # width, stride
 LSTM_WIDTH = 128
 
 
-def _batch_norm(width: int) -> nn.BatchNorm1d:
-    return nn.BatchNorm1d(width, eps=1e-3)
+def _batch_norm(width: int) -> nn.BatchNorm2d:
+    return nn.BatchNorm2d(width, eps=1e-3)
 
 
 class Block(nn.Module):
     def __init__(self, inputs: int, width: int, stride: int) -> None:
         super().__init__()
         # Both strided blocks see an even length, which Keras pads on the right only.
-        self.padding = (1, 1) if stride == 1 else (0, 1)
+        self.strided = stride > 1
         self.branch = nn.Sequential(
-            nn.Conv1d(inputs, width, 3, stride),
+            Conv(inputs, width, 3, stride, padding=0 if self.strided else 1),
             _batch_norm(width),
-            nn.LeakyReLU(SLOPE),
-            nn.Conv1d(width, width, 3, padding=1),
+            nn.LeakyReLU(SLOPE, inplace=True),
+            Conv(width, width, 3, padding=1),
             _batch_norm(width),
         )
-        self.shortcut = nn.Identity() if stride == 1 else nn.Conv1d(inputs, width, 1, stride)
-        self.finish = nn.Sequential(nn.LeakyReLU(SLOPE), nn.MaxPool1d(2), nn.Dropout(0.1))
+        self.shortcut = nn.Identity() if stride == 1 else Conv(inputs, width, 1, stride)
+        # The authors pool second, which gives the same for twice the work.
+        self.finish = nn.Sequential(
+            nn.MaxPool2d((1, 2)), nn.LeakyReLU(SLOPE, inplace=True), nn.Dropout(0.1)
+        )
 
     def forward(self, x: Tensor) -> Tensor:
-        y: Tensor = self.finish(self.branch(functional.pad(x, self.padding)) + self.shortcut(x))
+        padded = functional.pad(x, (0, 1)) if self.strided else x
+        y: Tensor = self.finish(self.branch(padded) + self.shortcut(x))
         return y
 
 
@@ -60,7 +65,11 @@ class PdNetwork(Network):
     def __init__(self) -> None:
         super().__init__()
         inputs = 16
-        layers = [nn.Conv1d(12, inputs, 3, padding=1), _batch_norm(inputs), nn.LeakyReLU(SLOPE)]
+        layers = [
+            Conv(12, inputs, 3, padding=1),
+            _batch_norm(inputs),
+            nn.LeakyReLU(SLOPE, inplace=True),
+        ]
         for width, stride in BLOCKS:
             layers.append(Block(inputs, width, stride))
             inputs = width
@@ -70,6 +79,6 @@ class PdNetwork(Network):
 
     def forward(self, microvolts: Tensor) -> tuple[Tensor, ...]:
         # The authors drop the first second and decimate without a filter.
-        features = self.trunk(microvolts[..., 500::2])
+        features = self.trunk(microvolts[..., None, 500::2]).squeeze(2)
         logits = self.classes(self.lstm(features.transpose(1, 2)))
         return (logits.float().softmax(dim=1)[:, 1:],)
