@@ -3,9 +3,12 @@
 from ecgscreen_cli.main import main
 from ecgscreen_stream import consume
 
+# Long enough to hold several ECGs: a lone one may be a reject, or be sent twice.
+BATCH_WAIT_S = 1
+
 
 async def _consume(agent, stream):
-    async for events in stream.noack_take(agent._batch_size, within=consume.BATCH_WAIT_S):
+    async for events in stream.noack_take(agent._batch_size, within=BATCH_WAIT_S):
         for event in events:
             await stream.ack(event)
         await agent.app.consumer.commit()
