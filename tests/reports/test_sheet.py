@@ -101,6 +101,14 @@ def test_an_ecg_that_lacks_leads_shows_the_others(tmp_path, missing):
     assert [np.isnan(panel.y).all() for panel in panels] == [lead in missing for lead in LEADS]
 
 
+def test_leads_stored_in_turn_get_the_cause_and_no_tracing(tmp_path):
+    counts = files.counts_of(files.an_ecg(), LEADS)
+    in_turn = files.muse("", files.muse_waveform("Rhythm", counts | {"V5": counts["V5"][:1250]}))
+    words = " ".join(words_in(plotted(tmp_path, in_turn, ".svg", status=2)))
+    assert "No tracing could be read" in words
+    assert "REJECTED (leads in turn)" in words
+
+
 def test_recordings_that_are_short_broken_or_huge(tmp_path):
     ecg = files.an_ecg()
     short = words_in(plotted(tmp_path, files.with_samples(ecg, ecg.microvolts[:, :1500]), ".svg"))
