@@ -100,7 +100,7 @@ class Archive:
             rows = self._joined(table, self.names(table, ".parquet"), columns)
         if patients is not None:
             rows = rows.filter(among(patients))
-        return rows.filter(~among(erased)) if (erased := self.erased()) else rows
+        return rows.filter(~among(self.erased()))
 
     def _joined(self, table: str, names: Iterable[str], columns: list[str]) -> pa.Table:
         parts = [SCHEMAS[table].empty_table().select(columns)]

@@ -96,8 +96,10 @@ def assemble(channels: Iterable[Channel], rate_hz: float, format: str, **header:
     length = len(next(iter(stored.values())).counts)
     microvolts, missing = np.empty((len(LEADS), length), np.float32), []
     for row, lead in enumerate(LEADS):
-        if lead in limbs or lead in stored:
-            microvolts[row] = limbs.pop(lead) if lead in limbs else stored[lead].microvolts()
+        if lead in limbs:
+            microvolts[row] = limbs.pop(lead)
+        elif lead in stored:
+            microvolts[row] = stored[lead].microvolts()
         else:
             microvolts[row] = np.nan
             missing.append(lead)

@@ -3,12 +3,11 @@
 import asyncio
 import time
 from collections import Counter
-from contextlib import suppress
 from pathlib import Path
 
 from ecgscreen.errors import SetupError
 from ecgscreen.events.outputs import Alert
-from ecgscreen_serving.bundle import list_bundles
+from ecgscreen_serving.bundle import Bundle, list_bundles
 from ecgscreen_serving.evidence import AMONG_TESTED, evidence_of
 
 FEWEST_ANSWERED = 20
@@ -46,13 +45,18 @@ class TrackRecord:
 
 def _validated_ppvs(models: Path) -> dict[str, float]:
     """By model name. What cannot be read is left out."""
-    ppvs = {}
-    with suppress(SetupError, OSError):
-        for bundle in list_bundles(models):
-            with suppress(SetupError, OSError):
-                evidence = evidence_of(bundle)
-                if not evidence or any(evidence.objections(bundle.card)):
-                    continue
-                if evidence.ppv is not None and evidence.ppv_population == AMONG_TESTED:
-                    ppvs[bundle.card.name] = evidence.ppv
-    return ppvs
+    try:
+        bundles = list_bundles(models)
+    except (SetupError, OSError):
+        return {}
+    return {each.card.name: ppv for each in bundles if (ppv := _validated_ppv(each)) is not None}
+
+
+def _validated_ppv(bundle: Bundle) -> float | None:
+    try:
+        evidence = evidence_of(bundle)
+    except (SetupError, OSError):
+        return None
+    if not evidence or evidence.ppv_population != AMONG_TESTED:
+        return None
+    return None if any(evidence.objections(bundle.card)) else evidence.ppv
